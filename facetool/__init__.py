@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from facetool.api.detection import *  # noqa: F403
     from facetool.api.landmarks import *  # noqa: F403
     from facetool.api.matting import *  # noqa: F403
+    from facetool.api.reenactment import *  # noqa: F403
 
 __version__ = "0.1.0"
 _API = {
@@ -21,6 +22,7 @@ _API = {
     "contours": ("active_contour", "level_set"),
     "matting": ("estimate_alpha", "estimate_foreground", "cut_out"),
     "capture": ("track_face",),
+    "reenactment": ("reenact_frames", "reenact_video"),
 }
 _MODULES = {name: module for module, names in _API.items() for name in names}
 

@@ -1,15 +1,13 @@
 """3D face capture."""
 
 import os
+from pathlib import Path
 
 from facetool.api.arrays import Model
-from facetool.errors import InputError
 from facetool.models import registry
 from facetool.pipeline.alignment import Aligner
 from facetool.pipeline.capturing import Capturer
 from facetool.pipeline.detection import Detector
-from facetool.pipeline.inputs import Inputs
-from facetool.pipeline.item import Item
 from facetool.pipeline.selection import Selector
 from facetool.reenact.track import Track
 
@@ -19,11 +17,5 @@ def track_face(
     face: str = "largest", backend: str = "cpu",
 ) -> Track:  # fmt: skip
     """The track of a video or photo file, which is read frame by frame. The options are those of `facetool track`."""
-
-    def whole(item: Item) -> Item:
-        if item.failed:
-            raise InputError(f"{path}: {item.record['error']}")
-        return item
-
-    items = Aligner(detector=Detector(backend=backend)).run(Inputs([os.fspath(path)]).items())
-    return Capturer(registry.load("face", model), Selector(face), focal, dense, backend).track(map(whole, items))
+    capturer = Capturer(registry.load("face", model), Selector(face), focal, dense, backend)
+    return capturer.track_file(Path(path), Aligner(detector=Detector(backend=backend)))

@@ -20,6 +20,7 @@ _COMMANDS = (
     "snake",
     "matte",
     "track",
+    "reenact",
     "crop",
     "draw",
     "export",

@@ -83,16 +83,26 @@ def _inputs(paths: tuple[str, ...], root: Path | None, start: float, end: float 
     if not paths and (sys.stdin is None or sys.stdin.isatty()):
         raise click.UsageError("name images, folders, videos or record files, or pipe records in")
     inputs = Inputs(paths, root, Span(start, math.inf if end is None else end, stride))
-    typed = click.get_current_context().params
-    inputs.also_reads(*(Path(typed[name]) for name in _MODEL_OPTIONS if typed.get(name)))
+    inputs.also_reads(*model_files())
     return inputs
 
 
+def model_files() -> list[Path]:
+    """Those that options name. A model's name may also be that of an output folder."""
+    typed = (click.get_current_context().params.get(name) for name in _MODEL_OPTIONS)
+    if not (choices := list(filter(None, typed))):
+        return []
+    from facetool.models.registry import installed
+
+    return [Path(choice) for choice in choices if choice not in installed()]
+
+
+root = click.option("--root", type=PATH, metavar="FOLDER", help="Where the relative sources of records are.")
 inputs = group(
     "inputs",
     _inputs,
     click.argument("paths", nargs=-1, type=click.Path(readable=False, allow_dash=True), metavar="[INPUT]..."),
-    click.option("--root", type=PATH, metavar="FOLDER", help="Where the relative sources of records are."),
+    root,
     click.option("--start", type=float, default=0, metavar="SECONDS", help="Video: where to begin."),
     click.option("--end", type=float, metavar="SECONDS", help="Video: where to stop."),
     click.option("--stride", type=click.IntRange(1), default=1, metavar="N", help="Video: take every Nth frame."),

@@ -21,13 +21,11 @@ Image.MAX_IMAGE_PIXELS = MOST_PIXELS  # Pillow's own limit is lower
 
 # The content decides among these. Pillow knows more, some of which run other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
-_PNG_TEXT = PngImagePlugin.PngInfo()
-_PNG_TEXT.add_text("Comment", SIGNATURE)
 _ENCODERS: dict[str, dict[str, Any]] = {
-    ".png": {"format": "PNG", "compress_type": zlib.Z_RLE, "pnginfo": _PNG_TEXT},  # as small, and much faster
-    **dict.fromkeys((".jpg", ".jpeg"), {"format": "JPEG", "quality": 95, "comment": SIGNATURE}),  # noqa: RUF024
-    **dict.fromkeys((".tif", ".tiff"), {"format": "TIFF", "description": SIGNATURE}),  # noqa: RUF024
-    ".webp": {"format": "WEBP", "quality": 95, "xmp": f"<!-- {SIGNATURE} -->".encode()},
+    ".png": {"format": "PNG", "compress_type": zlib.Z_RLE},  # as small, and much faster
+    **{suffix: {"format": "JPEG", "quality": 95} for suffix in (".jpg", ".jpeg")},
+    **{suffix: {"format": "TIFF"} for suffix in (".tif", ".tiff")},
+    ".webp": {"format": "WEBP", "quality": 95},
 }
 WRITTEN_SUFFIXES = tuple(_ENCODERS)
 
@@ -77,9 +75,13 @@ def image_size(path: Path) -> tuple[int, int]:
         return read_image(path).size
 
 
-def encode_image(picture: Picture, suffix: str) -> bytes:
+def encode_image(picture: Picture, suffix: str, comment: str = SIGNATURE) -> bytes:
     """The bytes of an image file, with the picture's colour profile and none of its other metadata."""
-    options = _ENCODERS[suffix.lower()]
+    options, text = _ENCODERS[suffix.lower()], PngImagePlugin.PngInfo()
+    text.add_text("Comment", comment)
+    # Each format takes the one of these that it knows.
+    options = options | {"pnginfo": text, "comment": comment, "description": comment}
+    options |= {"xmp": f"<!-- {comment} -->".encode()} if options["format"] == "WEBP" else {}
     pixels = picture.opaque() if options["format"] == "JPEG" else picture.pixels
     encoded = io.BytesIO()
     try:

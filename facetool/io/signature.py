@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 SIGNATURE = "written by facetool"
+SYNTHETIC = f"{SIGNATURE}: synthetic media. The face's expressions are computed, and were not recorded."
 
 
 def is_signed(path: Path) -> bool:

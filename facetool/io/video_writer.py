@@ -1,6 +1,6 @@
 """Writes video that browsers and QuickTime play: H.264, with AAC sound."""
 
-import itertools
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -14,99 +14,104 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from facetool.compute.backend import Array
 from facetool.errors import FacetoolError
 from facetool.files import atomic_write
+from facetool.io.signature import SIGNATURE
+from facetool.io.sound import NOT_YET, SAMPLE_RATE, Sound, silence
 from facetool.io.suffixes import WRITTEN_VIDEOS
-from facetool.io.video import EXACT_COLOUR, Clip, open_video
+from facetool.io.video import EXACT_COLOUR, Format
 
-AddFrame = Callable[[Fraction, Array], None]
+AddFrame = Callable[[Array, Fraction, Fraction], None]
+"""Takes RGB pixels, and the seconds from which and until which they show."""
 _TICK = Fraction(1, 360_000)  # a whole number of these makes a frame at every common rate
-_SAMPLE_RATE = 48_000
-_BT709 = 1  # FFmpeg's number for its matrix, primaries and transfer alike
 
 
 @contextmanager
-def video_writer(path: Path, clip: Clip, start: Fraction, shape: tuple[int, ...]) -> Iterator[AddFrame]:
-    """Gives `add(time in the clip, RGB pixels)`. The clip's sound from `start` on goes with the frames."""
-    options = {"fflags": "+bitexact"}  # no random identifiers
+def video_writer(
+    path: Path | None, form: Format, shape: tuple[int, ...], sound: Sound | None, comment: str = SIGNATURE
+) -> Iterator[AddFrame]:
+    """With no path, Matroska goes to standard output and no frame is held back. The sound ends with the picture."""
     try:
-        with atomic_write(path) as file, av.open(file, "w", WRITTEN_VIDEOS[path.suffix.lower()], options) as out:
-            video = _add_video(out, clip, shape)
-            sound = _Sound(out, clip, start)
+        with _opened(path) as out:
+            out.metadata["comment"] = comment
+            video, audio = _add_video(out, form, shape, live=path is None), _Audio(out, sound)
 
-            def add(time: Fraction, pixels: Array) -> None:
-                out.mux(video.encode(_video_frame(pixels, time - start)))
-                sound.write_until(time + 1 / clip.rate)
+            def add(pixels: Array, start: Fraction, end: Fraction) -> None:
+                out.mux(video.encode(_video_frame(pixels, form, start, end)))
+                audio.write_until(end)
 
             yield add
             out.mux(video.encode())
-            sound.finish()
+            audio.finish()
+    except BrokenPipeError:
+        raise
     except av.FFmpegError as error:
-        raise FacetoolError(f"cannot write {path}: {error.strerror}") from error
+        raise FacetoolError(f"cannot write {path or 'the video'}: {error.strerror}") from error
 
 
-def _add_video(out: OutputContainer, clip: Clip, shape: tuple[int, ...]) -> av.VideoStream:
-    stream = out.add_stream("libx264", clip.rate, {"crf": "18", "preset": "veryfast"})
+@contextmanager
+def _opened(path: Path | None) -> Iterator[OutputContainer]:
+    options = {"fflags": "+bitexact"}  # no random identifiers
+    if path is None:
+        options |= {"live": "1", "cluster_time_limit": "0", "flush_packets": "1", "max_interleave_delta": "100000"}
+        with av.open(f"pipe:{sys.stdout.fileno()}", "w", "matroska", options) as out:
+            yield out
+        return
+    # With its index at the start, a video plays while it downloads. FFmpeg needs the file's name to move it there.
+    options |= {"movflags": "faststart", "movie_timescale": str(SAMPLE_RATE)} if path.suffix.lower() != ".mkv" else {}
+    with (
+        atomic_write(path) as file,
+        av.open(f"file:{file.name}", "w", WRITTEN_VIDEOS[path.suffix.lower()], options) as out,
+    ):
+        yield out
+
+
+def _add_video(out: OutputContainer, form: Format, shape: tuple[int, ...], *, live: bool) -> av.VideoStream:
+    # B-frames are left out: they take a fifth of the time, and MP4 misstates the length of uneven ones.
+    options = {"crf": "18", "preset": "veryfast", "bf": "0"} | ({"tune": "zerolatency"} if live else {})
+    stream = out.add_stream("libx264", form.rate, options)
     assert isinstance(stream, av.VideoStream)
     codec = stream.codec_context
     codec.height, codec.width = (length + length % 2 for length in shape[:2])
-    codec.pix_fmt, codec.time_base, codec.sample_aspect_ratio = "yuv420p", _TICK, clip.pixel_aspect
-    codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
-    codec.thread_type, codec.thread_count = "FRAME", 4  # the bytes depend on the count, so it is fixed
+    codec.pix_fmt, codec.time_base, codec.sample_aspect_ratio = "yuv420p", _TICK, form.pixel_aspect
+    codec.colorspace, codec.color_primaries, codec.color_trc = form.colours
+    codec.thread_type, codec.thread_count = "SLICE" if live else "FRAME", 4  # the bytes depend on the count
     return stream
 
 
-def _video_frame(pixels: Array, time: Fraction) -> av.VideoFrame:
+def _video_frame(pixels: Array, form: Format, start: Fraction, end: Fraction) -> av.VideoFrame:
     height, width = pixels.shape[:2]
     if height % 2 or width % 2:  # H.264 needs even sizes, and padding moves no point
         pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
+    matrix = form.colours[0] if form.colours[0] in list(Colorspace) else Colorspace.ITU601
     frame = VideoReformatter().reformat(
-        av.VideoFrame.from_ndarray(pixels, format="rgb24"), pixels.shape[1], pixels.shape[0], "yuv420p",
-        dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG, interpolation=EXACT_COLOUR,
+        av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), format="rgb24"), format="yuv420p",
+        dst_colorspace=matrix, dst_color_range=ColorRange.MPEG, interpolation=EXACT_COLOUR, threads=1,
     )  # fmt: skip
-    frame.pts, frame.time_base = round(time / _TICK), _TICK
+    frame.pts, frame.duration, frame.time_base = round(start / _TICK), round((end - start) / _TICK), _TICK
     return frame
 
 
-class _Sound:
-    """Copies a clip's sound, if it has any, from `start` on and in step with the frames."""
+class _Audio:
+    """Encodes the sound, if there is any, in step with the frames."""
 
-    def __init__(self, out: OutputContainer, clip: Clip, start: Fraction) -> None:
-        self._out, self._start, self._written = out, start, 0
-        self._pieces = _read_sound(clip.path, clip.start + start)
-        self._pending = next(self._pieces, None)
-        self._stream = None if self._pending is None else out.add_stream("aac", _SAMPLE_RATE, layout="stereo")
+    def __init__(self, out: OutputContainer, sound: Sound | None) -> None:
+        self._out, self._pieces, self._pending, self._written, self._wanted = out, sound or iter(()), NOT_YET, 0, 0
+        self._stream = None if sound is None else out.add_stream("aac", SAMPLE_RATE, layout="stereo")
 
     def write_until(self, time: Fraction) -> None:
-        wanted = round((time - self._start) * _SAMPLE_RATE)
-        while self._stream is not None and self._pending is not None and self._written < wanted:
-            samples, rest = np.split(self._pending, [wanted - self._written], axis=1)
+        self._wanted = round(time * SAMPLE_RATE)
+        while self._stream is not None and (lacking := self._wanted - self._written) > 0:
+            piece = self._pending if self._pending.size else next(self._pieces, silence(lacking))
+            if not piece.size:
+                return
+            samples, self._pending = np.split(piece, [lacking], axis=1)
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), format="fltp", layout="stereo")
-            frame.sample_rate, frame.pts = _SAMPLE_RATE, self._written
+            frame.sample_rate, frame.pts = SAMPLE_RATE, self._written
             self._out.mux(self._stream.encode(frame))
             self._written += frame.samples
-            self._pending = rest if rest.size else next(self._pieces, None)
 
     def finish(self) -> None:
+        self.write_until(Fraction(self._wanted, SAMPLE_RATE))
+        self._pieces = iter(())
+        self.write_until(Fraction(self._wanted, SAMPLE_RATE))
         if self._stream is not None:
             self._out.mux(self._stream.encode())
-
-
-def _read_sound(path: Path, start: Fraction) -> Iterator[Array]:
-    """Pieces of (2, samples) float32 sound from `start` on the file's clock, with silence in any gaps."""
-    with open_video(path) as container:
-        stream = container.streams.best("audio")
-        if not isinstance(stream, av.AudioStream) or stream.codec_context is None:
-            return
-        resampler = av.AudioResampler("fltp", "stereo", _SAMPLE_RATE)
-        position = round(start * _SAMPLE_RATE)
-        for decoded in itertools.chain(container.decode(stream), [None]):
-            for frame in resampler.resample(decoded):
-                samples = frame.to_ndarray()
-                gap = 0 if frame.time is None else round(frame.time * _SAMPLE_RATE) - position
-                if gap > _SAMPLE_RATE // 100:  # less is the rounding of stamps
-                    yield np.broadcast_to(np.float32(0), (2, gap))
-                    position += gap
-                elif gap < -_SAMPLE_RATE // 100:
-                    samples = samples[:, -gap:]
-                if samples.size:
-                    yield samples
-                    position += samples.shape[1]

@@ -12,8 +12,10 @@ from facetool.compute.backend import Array, namespace
 from facetool.errors import InputError, UsageError
 from facetool.io.schema import Face, Record
 from facetool.models.registry import Loaded
+from facetool.pipeline.alignment import Aligner
 from facetool.pipeline.batch import describe, progress
 from facetool.pipeline.following import LOST
+from facetool.pipeline.inputs import Inputs
 from facetool.pipeline.item import Item
 from facetool.pipeline.selection import Selector
 from facetool.pipeline.tracks import fingerprint
@@ -33,9 +35,19 @@ class Capturer:
     dense: bool = True
     backend: str = "cpu"
 
+    def track_file(self, path: Path, aligner: Aligner) -> Track:
+        """Of a video or a photo. Whatever is wrong with it is raised."""
+
+        def whole(item: Item) -> Item:
+            if item.failed:
+                raise InputError(f"{path}: {item.record['error']}")
+            return item
+
+        return self.track(map(whole, progress(aligner.run(Inputs([os.fspath(path)]).items()), None, "frames")))
+
     def track(self, items: Iterable[Item]) -> Track:
         """Of the frames of one clip, or of one photo. They come with their landmarks and their pixels."""
-        chooser, first = _Chooser(self.selector), None
+        chooser, first = Chooser(self.selector), None
         seen: list[tuple[int, float, Sighting | None]] = []
         with tempfile.TemporaryFile() as spool:
             for item in items:
@@ -84,7 +96,7 @@ def _shots(landmarks: Array) -> Array:
     return np.concatenate([[0], (moves > _CUT * np.sqrt(landmarks[1:].var(axis=1).sum(axis=1))).cumsum()])
 
 
-class _Chooser:
+class Chooser:
     """Stays with one person. When that track id ends, it does not turn to someone who was seen beside them."""
 
     def __init__(self, selector: Selector) -> None:

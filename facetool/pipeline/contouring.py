@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import BinaryIO
 
 import numpy as np
 
@@ -91,7 +92,7 @@ class Contourer:
         if self.animation:
             item.record["animation"] = str(path := item.targets[self.animation][0])
             with atomic_write(path) as file:
-                file.write(_gif(item.picture().opaque(), trace, self.settings.closed))
+                _write_gif(file, item.picture().opaque(), trace, self.settings.closed)
 
 
 def mask_of(record: Record, size: tuple[int, int]) -> Array:
@@ -116,29 +117,17 @@ def _svg(found: list[Contour], size: tuple[int, int]) -> str:
     )
 
 
-def _gif(image: Array, trace: list[list[Array]], closed: bool) -> bytes:
-    import io
-
+def _write_gif(file: BinaryIO, image: Array, trace: list[list[Array]], closed: bool) -> None:
     import cv2
-    from PIL import Image
 
+    from facetool.io.gif import GifWriter
     from facetool.pipeline.drawing import draw_curves
 
     scale = min(_ANIMATION_SIDE / max(image.shape), 4)
     size = np.maximum(np.rint(np.array(image.shape[1::-1]) * scale), 1).astype(int).tolist()
-    backdrop, frames = cv2.resize(image, size, interpolation=cv2.INTER_AREA), []
-    for index in np.unique(np.linspace(0, len(trace) - 1, _MOST_FRAMES).astype(int)):
+    backdrop, gif = cv2.resize(image, size, interpolation=cv2.INTER_AREA), GifWriter(file, SIGNATURE)
+    indices = np.unique(np.linspace(0, len(trace) - 1, _MOST_FRAMES).astype(int))
+    for number, index in enumerate(indices):  # the first and the last linger
         draw_curves(canvas := backdrop.copy(), [(curve + 0.5) * scale - 0.5 for curve in trace[index]], closed)
-        frames.append(Image.fromarray(canvas))
-    palette, encoded = frames[0].quantize(dither=Image.Dither.NONE, method=Image.Quantize.MAXCOVERAGE), io.BytesIO()
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    first.save(
-        encoded,
-        "GIF",
-        save_all=True,
-        append_images=rest,
-        loop=0,
-        comment=SIGNATURE,
-        duration=[400, *[80] * (len(rest) - 1), 1500],
-    )
-    return encoded.getvalue()
+        gif.add(canvas, 0.4 + 0.08 * number + 1.4 * (index == indices[-1]))
+    gif.finish()

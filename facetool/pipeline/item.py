@@ -38,6 +38,10 @@ class Item:
             self._picture = picture
         return self._picture
 
+    def with_picture(self, picture: Picture) -> "Item":
+        """A copy that need not decode it again."""
+        return Item(dict(self.record), self.path, self.frame, _picture=picture)
+
     def release(self) -> None:
         """Free the pixels while the record waits for its turn to be written."""
         self._picture = None

@@ -13,6 +13,7 @@ from facetool.files import atomic_write, identity
 from facetool.io import suffixes
 from facetool.io.picture import Picture
 from facetool.io.schema import Record
+from facetool.io.signature import SIGNATURE
 from facetool.pipeline.batch import guarded
 from facetool.pipeline.inputs import Inputs
 from facetool.pipeline.item import Item
@@ -41,11 +42,12 @@ class Destination:
         for item in self._fitting(items):
             if not item.failed:
                 with guarded(item):
-                    item.targets[self] = self._claim(item.record, count(item.record))
+                    item.targets[self] = self.claim(item.record, count(item.record))
             yield item
 
     def film(self, items: Iterable[Item], pixels_of: Callable[[Item], Array]) -> Iterator[Item]:
         """The items, whose frames of one clip are written here as a video with the clip's sound."""
+        from facetool.io.sound import read_sound
         from facetool.io.video_writer import video_writer
 
         with ExitStack() as stack:
@@ -58,8 +60,9 @@ class Destination:
                     if last is None:
                         if identity(item.path) == identity(self.path):
                             raise UsageError(f"{self.path} is an input; write the output somewhere else")
-                        add = stack.enter_context(video_writer(self.path, frame.clip, frame.time, pixels.shape))
-                    add(frame.time, pixels)
+                        start, form, sound = frame.time, frame.clip.format, read_sound(frame.clip, frame.time)
+                        add = stack.enter_context(video_writer(self.path, form, pixels.shape, sound))
+                    add(pixels, frame.time - start, frame.time - start + 1 / form.rate)
                     last = frame
                 yield item
 
@@ -71,7 +74,7 @@ class Destination:
             raise UsageError(f"{self.path} is one file, but there are several images or frames; name a folder")
         return itertools.chain(first, items)
 
-    def _claim(self, record: Record, count: int) -> list[Path]:
+    def claim(self, record: Record, count: int) -> list[Path]:
         endings = [f"-face{number}" if number > 1 else "" for number in range(1, max(count, 1) + 1)]
         if self.is_file:
             paths = [self.path.with_stem(self.path.stem + ending) for ending in endings]
@@ -101,10 +104,10 @@ def _key(path: Path) -> str:
     return unicodedata.normalize("NFC", str(path)).casefold()
 
 
-def save(path: Path, picture: Picture) -> None:
+def save(path: Path, picture: Picture, comment: str = SIGNATURE) -> None:
     from facetool.io.images import encode_image
 
-    encoded = encode_image(picture, path.suffix)
+    encoded = encode_image(picture, path.suffix, comment)
     with atomic_write(path) as file:
         file.write(encoded)
 

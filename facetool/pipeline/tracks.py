@@ -1,6 +1,7 @@
 """Track files, and the records and pictures that come of them."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -45,6 +46,10 @@ def read_track(path: Path) -> Track:
         raise InputError(str(error)) from error
     if not np.isin(track.states, range(len(STATES))).all():
         raise InputError("its states are not those of a track")
+    if not (track.states.any() and (np.diff(track.frames) > 0).all() and (np.diff(track.times) > 0).all()):
+        raise InputError("a track has a face, and frames and times that rise")
+    if not (track.focal > 0 and (track.translations[track.states > 0, 2] < 0).all()):
+        raise InputError("its face is not before the camera")
     return track
 
 
@@ -53,13 +58,13 @@ def records_of(track: Track, path: Path) -> Iterator[Record]:
         when = {"frame": int(track.frames[index]), "time": float(track.times[index])} if track.is_video else {}
         yield new_record(
             track.source, Path(track.source).name, **when, width=track.width, height=track.height,
-            faces=[_face(track, index)] if state else [],
+            faces=[face_of(track, index)] if state else [],
             capture={"path": str(path), "index": index, "state": STATES[state]},
             stages={"track": {"model": track.model, "digest": track.digest, "version": __version__}},
         )  # fmt: skip
 
 
-def _face(track: Track, index: int) -> Face:
+def face_of(track: Track, index: int) -> Face:
     pose = dict(zip(("yaw", "pitch", "roll"), rounded(angles_of(track.rotations[index])), strict=True))
     return {
         "box": rounded(bounds(as_complex(track.landmarks[index]))),
@@ -74,13 +79,13 @@ def _face(track: Track, index: int) -> Face:
     }
 
 
-def model_of(track: Track, choice: str | None) -> FaceModel:
+def model_of(track: Track, choice: str | os.PathLike[str] | None, flag: str = "--face-model") -> FaceModel:
     loaded = registry.load("face", choice or track.model)
     model: FaceModel = loaded.model
     sizes = len(track.texture), len(track.identity), len(track.expression_names)
     if loaded.digest != track.digest or sizes != (*model.identity.shape[::2], model.expression.shape[2]):
         raise ModelError(
-            f"the track was made with the face model {track.model}, digest {track.digest}; name it with --face-model"
+            f"the track was made with the face model {track.model}, digest {track.digest}; name it with {flag}"
         )
     return model
 

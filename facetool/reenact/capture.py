@@ -16,7 +16,7 @@ from facetool.reenact.solver import Solver
 from facetool.reenact.track import STATES
 from facetool.reenact.tracking import Tracker
 
-_USUAL_FOCAL = 1.3  # of the image's longer side
+USUAL_FOCAL = 1.3  # of the image's longer side
 _RUN = 24  # frames that one thread follows at a time
 _OCCLUDED = 0.08  # the share of the skin, beyond the clip's usual one, that is not explained
 
@@ -27,7 +27,7 @@ def capture(
     watch: Callable[[Iterable[Any], int], Iterable[Any]] = lambda runs, count: runs,
 ) -> dict[str, Any]:  # fmt: skip
     """The solved fields of a `Track`. A frame with no face has a quality of 0, and `shots` numbers the cuts."""
-    seen, usual = np.flatnonzero(quality > 0), _USUAL_FOCAL * max(size)
+    seen, usual = np.flatnonzero(quality > 0), USUAL_FOCAL * max(size)
     solver = Solver(model, moved_to(xp, model.surface), None if focal else usual)
     keys = [sighting_at(seen[key]) for key in keyframes(landmarks[seen], quality[seen])]
     bundled = bundle(solver, keys, Camera.of(size, focal or usual), dense=dense)

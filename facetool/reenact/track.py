@@ -44,5 +44,10 @@ class Track:
         """For the surface that `Surface.personal` gives."""
         return Person(np.zeros(0), np.zeros(0), Camera.of((self.width, self.height), self.focal))
 
+    @property
+    def interval(self) -> float:
+        """The usual seconds between frames, which for a photo are those of a video made of it."""
+        return float(np.ptp(self.times) / (len(self.times) - 1)) if len(self.times) > 1 else 1 / 25
+
     def moment(self, index: int) -> Moment:
         return Moment(self.rotations[index], self.translations[index], self.expressions[index], self.lightings[index])

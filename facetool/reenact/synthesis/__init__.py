@@ -1,0 +1,1 @@
+"""Reenactment: from two captured faces and the target's frames to new frames."""
