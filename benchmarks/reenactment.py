@@ -6,17 +6,22 @@ python benchmarks/reenactment.py [following] [own] [speed] [sync]
 import itertools
 import sys
 import tempfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import av
-import cv2
 import mediapipe
 import numpy as np
 from common import FACETOOL, peak_megabytes, process, row, shared, side_by_side, table
 from tracking import TRANSCODE, long_clip
 
-RIGID = [33, 133, 362, 263, 168, 6, 197, 4, 234, 454]  # the eyes' corners, the nose and the temples
+import facetool
+from facetool.models import registry
+from facetool.reenact.settings import REGIONS
+from facetool.reenact.synthesis.puppet import Cue, Puppet
+from facetool.reenact.synthesis.target import Target
+
 LIPS = [61, 291, 0, 17]
 CLIPS = "grid_bbaf2n", "grid_lbbc2a", "ravdess", "liveportrait", "carphone", "metrical", "pexels"
 TURNS_AWAY = {"metrical": 4.8}  # seconds, after which the pose and not the face changes what is measured
@@ -79,32 +84,41 @@ def following(folder):
         row(source, *map(summary, np.transpose(found)))
         everything += found
     row("All", *map(summary, np.transpose(everything)))
-    print("Under the bars:", [f"{np.sum(part < bar)} of {np.isfinite(part).sum()}" for part, bar in zip(np.transpose(everything), (0.9, 0.8, 0.8), strict=True)])
+    print(
+        "Under the bars:",
+        [
+            f"{np.sum(part < bar)} of {np.isfinite(part).sum()}"
+            for part, bar in zip(np.transpose(everything), (0.9, 0.8, 0.8), strict=True)
+        ],
+    )
 
 
 def summary(values):
     return f"{np.nanmean(values):.2f} ({np.nanmin(values):.2f})" if np.isfinite(values).any() else "still"
 
 
+def frozen_ending(path, frames, cut):
+    """The frames from the cut on, with a neutral face in the true pose. Its mouth is from before the cut."""
+    target = Target.of(registry.load("face").model, facetool.track_face(path))
+    target = replace(target, rest=target.performer.neutral(target.looks[:cut]))
+    vars(target)["clear"] = target.clear[target.clear < cut]
+    puppet = Puppet.of(target, lambda indices: [(index, lambda i=index: frames[i]) for index in indices], REGIONS)
+    mouth = puppet.cue(cut - 1, target.rest, 1, None).mouths
+    return [puppet.render(frames[i], Cue(i, target.rest, 1, mouth)) for i in range(cut, len(frames))]
+
+
 def own(folder):
-    """The target is the first two thirds, and then their most neutral frame, moved with the true head."""
+    """The target is the first two thirds and the frozen ending, tracked afresh. The source is the true clip."""
     from test_video import make_clip
 
     table("The last third, around the mouth", "Reenacted", "Frozen", "Gain")
     for name in CLIPS[:-1]:
-        _, frames = decoded(clip(name))
-        frames = frames[: round(25 * TURNS_AWAY.get(name, 99))]
-        points, cut, size = meshes(frames), 2 * len(frames) // 3, frames[0].shape[1::-1]
-        gaps = np.linalg.norm(points[:cut, 13] - points[:cut, 14], axis=1)
-        closed = np.flatnonzero(gaps <= np.quantile(gaps, 0.15))
-        widths = np.linalg.norm(points[closed, 61] - points[closed, 291], axis=1)
-        neutral = closed[np.argsort(widths)[len(closed) // 2]]
-        moves = (cv2.estimateAffinePartial2D(points[neutral, RIGID], now[RIGID], method=cv2.LMEDS)[0] for now in points[cut:])
-        frozen = [cv2.warpAffine(frames[neutral], move, size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE) for move in moves]
-        source, target = make_clip(str(folder / "a.mp4"), frames), make_clip(str(folder / "b.mp4"), frames[:cut] + frozen)
-        process(FACETOOL, "reenact", "--source", source, "--target", target, "-o", folder / f"own-{name}.mp4")()
-        made, frozen, truth = (decoded(path)[1][cut:] for path in (folder / f"own-{name}.mp4", target, source))
-        ours, theirs = (mouth_psnr(one, truth, points[cut:]) for one in (made, frozen))
+        frames = decoded(clip(name))[1][: round(25 * TURNS_AWAY.get(name, 99))]
+        source, cut = make_clip(str(folder / f"{name}-a.mp4"), frames), 2 * len(frames) // 3
+        target = make_clip(str(folder / f"{name}-b.mp4"), frames[:cut] + frozen_ending(source, frames, cut))
+        process(FACETOOL, "reenact", "--source", source, "--target", target, "-o", folder / "out.mp4")()
+        made, frozen, truth = (decoded(path)[1][cut:] for path in (folder / "out.mp4", target, source))
+        ours, theirs = (mouth_psnr(one, truth, meshes(truth)) for one in (made, frozen))
         row(name, f"{ours:.1f} dB", f"{theirs:.1f} dB", f"{ours - theirs:+.1f} dB")
 
 
@@ -118,11 +132,33 @@ def mouth_psnr(frames, truth, points):
 
 
 def speed(folder):
-    table("720p from tracks, whole process", "Frames a second", "A transcode's", "Time over a transcode's", "Peak memory")
-    for source, target, seconds in (("liveportrait", "ravdess", 3), ("liveportrait", "ravdess", 12), ("ravdess", "liveportrait", 12), ("ravdess", "liveportrait", 48)):
+    table(
+        "720p from tracks, whole process", "Frames a second", "A transcode's", "Time over a transcode's", "Peak memory"
+    )
+    for source, target, seconds in (
+        ("liveportrait", "ravdess", 3),
+        ("liveportrait", "ravdess", 12),
+        ("ravdess", "liveportrait", 12),
+        ("ravdess", "liveportrait", 48),
+    ):
         for name in source, target:
-            process(FACETOOL, "track", long_clip(folder / f"{name}.mp4", clip(name).name, seconds), "-o", folder / f"{name}.npz")()
-        command = FACETOOL, "reenact", "--source", folder / f"{source}.npz", "--target", folder / f"{target}.npz", "-o", folder / "out.mp4"
+            process(
+                FACETOOL,
+                "track",
+                long_clip(folder / f"{name}.mp4", clip(name).name, seconds),
+                "-o",
+                folder / f"{name}.npz",
+            )()
+        command = (
+            FACETOOL,
+            "reenact",
+            "--source",
+            folder / f"{source}.npz",
+            "--target",
+            folder / f"{target}.npz",
+            "-o",
+            folder / "out.mp4",
+        )
         transcode = process(sys.executable, "-c", TRANSCODE, folder / f"{target}.mp4", folder / "plain.mp4")
         ours, plain = side_by_side(process(*command), transcode, repeats=1 if seconds > 20 else 3)
         rates = (f"{25 * seconds / time:.0f}" for time in (ours, plain))

@@ -96,6 +96,7 @@ _MATH = {name: getattr(cupy, name) for name in ("sqrt", "exp", "log", "sin", "co
 _STAND_INS = {
     "LANES": 1,
     "OCTET": 1,
+    "TRIO": 1,
     "min": _device(_min),
     "max": _device(_max),
     "abs": cupy.absolute,

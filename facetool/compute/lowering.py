@@ -74,10 +74,12 @@ def _vector_pointer(builder: Any, memory: Any, offset: Any, lanes: int) -> Any:
 
 
 def _converted(builder: Any, value: Any, kind: Any) -> Any:
-    """A number or a vector as floats of this kind."""
+    """A number or a vector as floats, or bytes, of this kind."""
     source, target = (getattr(part, "element", part) for part in (value.type, kind))
     if source == target:
         return value
+    if isinstance(target, ir.IntType):
+        return builder.fptoui(value, kind)
     if isinstance(source, ir.IntType):
         return (builder.uitofp if source.width == 8 else builder.sitofp)(value, kind)
     return (builder.fpext if target == _DOUBLE else builder.fptrunc)(value, kind)
@@ -127,10 +129,10 @@ def _load(builder: Any, memory: Any, offset: Any, lanes: Any) -> Any:
     )
 
 
-@_lowers(simd.store, lambda memory, offset, vector: types.none if isinstance(memory.dtype, types.Float) else None)
+@_lowers(simd.store, lambda memory, offset, vector: types.none)
 def _store(builder: Any, memory: Any, offset: Any, vector: Any) -> None:
     pointer = _vector_pointer(builder, memory, offset, vector.type.count)
-    builder.store(_converted(builder, vector, ir.VectorType(memory.type.pointee, vector.type.count)), pointer, align=4)
+    builder.store(_converted(builder, vector, ir.VectorType(memory.type.pointee, vector.type.count)), pointer, align=1)
 
 
 @_lowers(simd.broadcast, lambda value, lanes: _constant(lanes, VectorType))

@@ -26,6 +26,8 @@ LANES = 16 if FEATURES.get("avx512f") else 8 if FEATURES.get("avx") else 4
 """How many float32 values one vector register holds."""
 OCTET = 8
 """The lanes of a vector that runs along a pixel's 8 channels. Like LANES, it is 1 on a GPU."""
+TRIO = 3
+"""The same for a pixel's red, green and blue."""
 REGISTERS = 16 if TRIPLE.startswith("x86") and LANES < 16 else 32
 """How many vector registers there are."""
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
 from av.sidedata.sidedata import Type as SideData
@@ -50,8 +51,12 @@ class Frame:
     decoded: av.VideoFrame
 
     def picture(self) -> Picture:
-        rgb = VideoReformatter().reformat(self.decoded, format="rgb24", interpolation=EXACT_COLOUR, threads=1)
-        return Picture(self.clip.orientation.apply(rgb.to_ndarray()))
+        # FFmpeg converts exactly to planes in a third of the time that it takes to do so to packed RGB.
+        planar = VideoReformatter().reformat(self.decoded, format="gbrp", interpolation=EXACT_COLOUR, threads=1)
+        green, blue, red = (
+            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width] for plane in planar.planes
+        )
+        return Picture(self.clip.orientation.apply(cv2.merge([red, green, blue])))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Writes video that browsers and QuickTime play: H.264, with AAC sound."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -34,12 +35,20 @@ def video_writer(
             out.metadata["comment"] = comment
             video, audio = _add_video(out, form, shape, live=path is None), _Audio(out, sound)
 
+            lengths: deque[int] = deque()
+
+            def encode(frame: av.VideoFrame | None) -> None:
+                for packet in video.encode(frame):
+                    packet.duration = lengths.popleft()  # the encoder would give each the average
+                    out.mux(packet)
+
             def add(pixels: Array, start: Fraction, end: Fraction) -> None:
-                out.mux(video.encode(_video_frame(pixels, form, start, end)))
+                lengths.append(round(end / _TICK) - round(start / _TICK))
+                encode(_video_frame(pixels, form, start))
                 audio.write_until(end)
 
             yield add
-            out.mux(video.encode())
+            encode(None)
             audio.finish()
     except BrokenPipeError:
         raise
@@ -65,7 +74,7 @@ def _opened(path: Path | None) -> Iterator[OutputContainer]:
 
 
 def _add_video(out: OutputContainer, form: Format, shape: tuple[int, ...], *, live: bool) -> av.VideoStream:
-    # B-frames are left out: they take a fifth of the time, and MP4 misstates the length of uneven ones.
+    # Without B-frames, packets come in the order of their frames, and so each can be given its own length.
     options = {"crf": "18", "preset": "veryfast", "bf": "0"} | ({"tune": "zerolatency"} if live else {})
     stream = out.add_stream("libx264", form.rate, options)
     assert isinstance(stream, av.VideoStream)
@@ -77,7 +86,7 @@ def _add_video(out: OutputContainer, form: Format, shape: tuple[int, ...], *, li
     return stream
 
 
-def _video_frame(pixels: Array, form: Format, start: Fraction, end: Fraction) -> av.VideoFrame:
+def _video_frame(pixels: Array, form: Format, start: Fraction) -> av.VideoFrame:
     height, width = pixels.shape[:2]
     if height % 2 or width % 2:  # H.264 needs even sizes, and padding moves no point
         pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
@@ -86,7 +95,7 @@ def _video_frame(pixels: Array, form: Format, start: Fraction, end: Fraction) ->
         av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), format="rgb24"), format="yuv420p",
         dst_colorspace=matrix, dst_color_range=ColorRange.MPEG, interpolation=EXACT_COLOUR, threads=1,
     )  # fmt: skip
-    frame.pts, frame.duration, frame.time_base = round(start / _TICK), round((end - start) / _TICK), _TICK
+    frame.pts, frame.time_base = round(start / _TICK), _TICK
     return frame
 
 

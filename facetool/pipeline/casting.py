@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -104,7 +105,7 @@ class Cast:
         """Those that are read."""
         return [*filter(None, (self.source.path, self.target.path)), *(one.path for one in self.stored.values())]
 
-    @property
+    @cached_property
     def loaded(self) -> registry.Loaded:
         return registry.load("face", self._model_choice)
 

@@ -18,7 +18,7 @@ from facetool.reenact.synthesis.teeth import Teeth
 _CELL = 8  # millimetres between the points of the background
 _REACH, _DRAG = 10, 2.5  # the background follows a vertex this far, and so many times further than the vertex moves
 _MOST_BARED = 3.5  # millimetres of the lower teeth
-_STILL = 0.03  # pixels
+_STILL = 0.1  # pixels
 _OVERBITE, _LOWER_TEETH = 1.8, 1.5  # the teeth's edges, below the line between the lips at rest
 
 
@@ -42,7 +42,7 @@ class Compositor:
         own = Donor(index, target.looks[index], patch, own_shape, before, view.colours, target.facing(index))
         triangles = mask.triangles[np.argsort(-points[mask.triangles, 2].sum(axis=1), kind="stable")]
         frame = _Frame(target, own, patch._replace(pixels=patch.pixels.copy()), shape, points, triangles, shares)
-        frame.move(scale)
+        frame.move(scale, np.min([frame.cover(mask.around_mouth, donor) for donor, _ in mouths], axis=0) > 0.999)
         frame.replace_eyes(eyes)
         frame.replace_mouth(mouths, self.teeth, self.has_teeth)
         (left, top), (height, width), result = patch.corner, patch.pixels.shape[:2], pixels.copy()
@@ -60,7 +60,11 @@ class _Frame:
     triangles: Array  # the nearest first
     shares: Array
 
-    def move(self, scale: float) -> None:
+    def cover(self, region: Region, donor: Donor) -> Array:
+        """How far the donor takes the place of this frame at each vertex."""
+        return region.opacity * self.shares * ramp(donor.facing - self.own.facing, -0.6, -0.3)
+
+    def move(self, scale: float, covered: Array) -> None:
         """The face, and behind it a grid in which what lies around the face follows it."""
         height, width = self.canvas.pixels.shape[:2]
         columns, rows = (np.linspace(0, n - 1, int(n / (_CELL * scale)) + 2) for n in (width, height))
@@ -70,7 +74,8 @@ class _Frame:
         moves = np.vstack([moves, scale * followed(grid / scale, after[leading] / scale, moves[leading] / scale)])
         triangles = np.vstack([self.triangles, len(after) + grid_triangles(len(rows), len(columns))])
         opacity, points = np.zeros(len(moves)), np.vstack([after, grid])
-        opacity[triangles[(abs(moves).max(axis=1) > _STILL)[triangles].any(axis=1)]] = 1
+        shows = (abs(moves).max(axis=1) > _STILL) & np.r_[~covered, np.ones(len(grid), bool)]
+        opacity[triangles[shows[triangles].any(axis=1)]] = 1
         paint(self.canvas, points, self.own.patch, points + moves, triangles, opacity)
 
     def replace_eyes(self, blend: Blend) -> None:
@@ -100,7 +105,7 @@ class _Frame:
             line = rest[edge[len(edge) // 2], :2]
             jaw = line - (0, _LOWER_TEETH) + 0.9 * (self.shape[mask.chin] - rest[mask.chin])[:2]
             jaw[1] = min(jaw[1], filler.slit.lower[:, 1].min() + _MOST_BARED)
-            light = (mask.around_mouth.surroundings[edge] @ self.own.colours + 1) / (teeth.skin + 1)
+            light = (mask.around_mouth.light(self.own.colours)[edge] + 1) / (teeth.skin + 1)
             view = self.target.views[self.own.index]
             filler.drawn_teeth(teeth, jaw, line - (0, _OVERBITE), view, short, shares, light)
         for (donor, opacity, gains), slit in zip(layers, given, strict=True):
@@ -130,10 +135,10 @@ class _Frame:
         later = sum(weight for _, weight in blend)
         for donor, weight in blend:
             later -= weight
-            cover = region.opacity * self.shares * ramp(donor.facing - self.own.facing, -0.6, -0.3)
+            cover = self.cover(region, donor)
             opacity = cover * weight / (1 - cover * later).clip(1e-6)  # the donors after it cover a part of it again
             seen = (ramp(np.minimum(donor.facing, self.own.facing), 0.1, 0.5) * (self.shares + 1e-3) + 1e-5)[:, None]
-            ours, theirs = (region.surroundings @ (seen * (one.colours + 4)) for one in (self.own, donor))
+            ours, theirs = (region.light(seen * (one.colours + 4)) for one in (self.own, donor))
             gains = (ours / theirs).clip(0.4, 2.5)
             triangles = self.triangles[region.near[self.triangles].all(axis=1)]
             paint(self.canvas, self.points, donor.patch, donor.points, triangles, opacity, gains)

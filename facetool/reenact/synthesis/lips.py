@@ -24,8 +24,7 @@ def parted(target: Target, donors: Sequence[Donor]) -> list[Donor]:
     """The donors with their lips' inner edges where they are seen, and with their bites."""
     profiles = [_profile(target, donor) + 10 for donor in donors]
     scores, gaps = np.array(list(map(_scores, profiles))), np.array(list(map(len, profiles))) - 2 * _LIP
-    alike = np.exp(-(((np.sqrt(gaps[:, None]) - np.sqrt(gaps)) / 0.7) ** 2))
-    pooling = _OWN * np.eye(len(gaps)) + (1 - _OWN) * alike / alike.sum(axis=1, keepdims=True)
+    pooling = _OWN * np.eye(len(gaps)) + (1 - _OWN) * _likeness(gaps / _ROWS, gaps / _ROWS)
     scores, lights, moved = np.tensordot(pooling, scores, 1), [], []
     cost, widening = _DOUBT * (_SHIFTS[:, None] ** 2 + _SHIFTS**2), _SHIFTS - _SHIFTS[:, None]
     for donor, colours, score, gap in zip(donors, profiles, scores, gaps, strict=True):
@@ -41,6 +40,30 @@ def parted(target: Target, donors: Sequence[Donor]) -> list[Donor]:
     # The bite is the darkest line across the opening, unless that is the upper lip's shadow.
     bites = _DEPTHS[(pooling @ lights + 0.6 * abs(_DEPTHS - 0.7)).argmin(axis=1)]
     return [replace(donor, bite=float(bite)) for donor, bite in zip(moved, bites, strict=True)]
+
+
+class Correction:
+    """Does to a wanted look what `parted` did to those with a like gap, or the lips would change their thickness."""
+
+    def __init__(self, target: Target, donors: Sequence[Donor]) -> None:
+        self._performer = target.performer
+        tracked = target.looks[[donor.index for donor in donors]]
+        self._gaps = self._performer.gaps(tracked)[0].mean(axis=1).clip(0)
+        self._changes = np.array([donor.look for donor in donors]) - tracked
+
+    def __call__(self, look: Array) -> Array:
+        performer, (lips, lids) = self._performer, self._performer.gaps(look)
+        weights = _likeness(np.array([max(lips.mean(), 0)]), self._gaps)[0]
+        corrected, usual = look + weights @ self._changes, weights @ self._gaps
+        # Lips that are to meet still do, though they never meet in the clip.
+        widening = (performer.gaps(corrected)[0] - lips) * min(max(lips.mean(), 0) / (usual + 0.01), 1)
+        return performer.with_gaps(corrected, (lips + widening).clip(0), lids)
+
+
+def _likeness(gaps: Array, others: Array) -> Array:
+    """Of gaps in millimetres. Each row adds up to 1."""
+    weights = 1 / (1 + ((np.sqrt(gaps[:, None]) - np.sqrt(others)) / 0.5) ** 2) ** 3
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _profile(target: Target, donor: Donor) -> Array:

@@ -39,7 +39,13 @@ class Region(NamedTuple):
 
     opacity: Array  # at each vertex
     near: Array  # whether a vertex is in a triangle of it
-    surroundings: Array  # (vertices, vertices): the weights of the plain skin that tells the lighting at each
+    surroundings: Array  # (near, near): the weights of the plain skin that tells the lighting at each
+
+    def light(self, colours: Array) -> Array:
+        """The mean of these colours of the vertices around each one. It is 1 away from the region."""
+        light = np.ones_like(colours)
+        light[self.near] = self.surroundings @ colours[self.near].astype(np.float32)
+        return light
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +126,8 @@ class Mask:
     def _region(self, opacity: Array) -> Region:
         near = np.zeros(len(opacity), bool)
         near[self.triangles[(opacity[self.triangles] > 0).any(axis=1)]] = True
-        squares = ((self.chart[:, None] - self.chart) ** 2).sum(axis=2)
-        weights = near * (1.02 - opacity) * (np.arange(len(near)) >= self.plain) / (squares + 15**2) ** 2
+        squares = ((self.chart[near, None] - self.chart[near]) ** 2).sum(axis=2)
+        weights = (1.02 - opacity[near]) * (np.flatnonzero(near) >= self.plain) / (squares + 15**2) ** 2
         return Region(opacity, near, (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
 
     def regions(self) -> dict[str, Array]:
@@ -204,5 +210,6 @@ def _delaunay(points: Array) -> Array:
     subdivision.insert(points.tolist())
     corners = np.array(subdivision.getTriangleList()).reshape(-1, 3, 2)
     corners = corners[np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1) < 2.5 * _SPACING]
-    distances = (points**2).sum(axis=1) - 2 * corners @ points.T
-    return distances.argmin(axis=2).astype(np.int32)
+    keys = points.astype(np.float32) @ (1, 1j)
+    order = np.argsort(keys)
+    return order[np.searchsorted(keys[order], corners @ (1, 1j))].astype(np.int32)

@@ -16,7 +16,7 @@ from facetool.reenact.synthesis.target import Target
 CLUSTERS = 10
 _MOST, _LEAST_DISTANCE = 240, 0.5  # of the frames that are kept
 _SEARCHED = 3  # clusters
-_ROTATION, _GAP, _APPEARANCE = 12, 2.0, 1.5  # weights, beside millimetres of the skin's and the landmarks' movement
+_ROTATION, _GAP, _APPEARANCE = 18, 2.0, 1.5  # weights, beside millimetres of the skin's and the landmarks' movement
 _MOST_BLENDED, _MEMORY = 3, 0.6  # the frames in a blend, and the share of it that is carried on while they still fit
 _NARROWER = (
     0.4  # the further cost of lips that are less apart than wanted: it is easier to cover teeth than to add them
@@ -105,4 +105,5 @@ class Mouths:
 
     def blend(self, weights: Array) -> Blend:
         weights = weights**2 / (weights**2).sum()  # teeth that are blended evenly look smeared
-        return [(self.donors[number], float(weights[number])) for number in np.flatnonzero(weights > 0.02)]
+        kept = np.flatnonzero(weights > 0.06)
+        return [(self.donors[number], float(weights[number] / weights[kept].sum())) for number in kept]

@@ -1,13 +1,17 @@
 """Paints textured triangles over a picture, which is all the drawing that reenactment does."""
 
 import math
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from facetool.compute.backend import Array, namespace_of, on_gpu
 from facetool.compute.kernel import brief_kernel
+from facetool.compute.simd import Vector, broadcast, load, maximum, store, where_greater
+from facetool.compute.target import TRIO
 
+_PHASES = 64  # between two pixels
 _GPU_TILE = 8  # pixels of a row
 
 
@@ -32,7 +36,7 @@ def paint(
     vertices[:, 4], vertices[:, 5:] = opacity, gains
     xp, (height, width) = namespace_of(canvas.pixels), canvas.pixels.shape[:2]
     rows, columns = (1, _GPU_TILE) if on_gpu(canvas.pixels) else (height, width)
-    arrays = xp.asarray(vertices), xp.asarray(triangles), xp.zeros((height, width), np.uint8)
+    arrays = xp.asarray(vertices), xp.asarray(triangles), _cubic(xp), xp.zeros((height, width), np.uint8)
     _paint(-(-height // rows) * -(-width // columns), rows, columns, *arrays, texture.pixels, canvas.pixels)
 
 
@@ -44,8 +48,9 @@ def grid_triangles(rows: int, columns: int) -> Array:
 
 @brief_kernel
 def _paint(
-    job: int, rows: int, columns: int, vertices: Array, triangles: Array, done: Array, texture: Array, canvas: Array
-) -> None:
+    job: int, rows: int, columns: int, vertices: Array, triangles: Array, cubic: Array, done: Array, texture: Array,
+    canvas: Array,
+) -> None:  # fmt: skip
     """A job owns a tile. A vertex holds its x and y, those in the texture, its opacity and its three gains."""
     across = (done.shape[1] + columns - 1) // columns
     top, left = job // across * rows, job % across * columns
@@ -66,11 +71,10 @@ def _paint(
             first, last = _not_negative(b_start, b_slope, left + 0.0, right)
             first, last = _not_negative(c_start, c_slope, first, last)
             first, last = _not_negative(1 - b_start - c_start, -b_slope - c_slope, first, last)
-            for x in range(math.ceil(first), math.floor(last) + 1):
-                if shows and not done[y, x]:
-                    _paint_pixel(
-                        vertices, (a, b, c), b_start + b_slope * x, c_start + c_slope * x, texture, canvas, x, y
-                    )
+            span, shares = (y, math.ceil(first), math.floor(last) + 1), (b_start, c_start, b_slope, c_slope)
+            for channel in range(0, 3 if shows else 0, TRIO):
+                _paint_span(vertices, (a, b, c), shares, span, channel, cubic, done, texture, canvas)
+            for x in range(span[1], span[2]):
                 done[y, x] = 1
 
 
@@ -86,39 +90,57 @@ def _not_negative(start: float, slope: float, first: float, last: float) -> tupl
     return first, last
 
 
-def _paint_pixel(
-    vertices: Array, corners: tuple[int, int, int], of_b: float, of_c: float, texture: Array, canvas: Array, x: int,
-    y: int,
+def _paint_span(
+    vertices: Array, corners: tuple[int, ...], shares: tuple[float, ...], span: tuple[int, ...], channel: int,
+    cubic: Array, done: Array, texture: Array, canvas: Array,
 ) -> None:  # fmt: skip
-    u = min(max(_between(vertices, corners, of_b, of_c, 2), 0.0), texture.shape[1] - 1.0)
-    v = min(max(_between(vertices, corners, of_b, of_c, 3), 0.0), texture.shape[0] - 1.0)
-    column, row, opacity = int(u), int(v), _between(vertices, corners, of_b, of_c, 4)
-    x0, x2, x3 = max(column - 1, 0), min(column + 1, texture.shape[1] - 1), min(column + 2, texture.shape[1] - 1)
-    y0, y2, y3 = max(row - 1, 0), min(row + 1, texture.shape[0] - 1), min(row + 2, texture.shape[0] - 1)
-    along, down, taps = _cubic(u - column), _cubic(v - row), (x0, column + 0, x2, x3)
-    for channel in range(3):
+    us, vs = _along(vertices, corners, shares, 2), _along(vertices, corners, shares, 3)
+    opacities, height, width = _along(vertices, corners, shares, 4), texture.shape[0], texture.shape[1]
+    gain = load(vertices, 8 * corners[0] + 5 + channel, TRIO)
+    to_b = load(vertices, 8 * corners[1] + 5 + channel, TRIO) - gain
+    to_c = load(vertices, 8 * corners[2] + 5 + channel, TRIO) - gain
+    gain, gain_slope = gain + to_b * shares[0] + to_c * shares[1], to_b * shares[2] + to_c * shares[3]
+    for x in range(span[1], span[2]):
+        if done[span[0], x]:
+            continue
+        u = min(max(int(_PHASES * (us[0] + us[1] * x) + 0.5), 0), _PHASES * (width - 1))
+        v = min(max(int(_PHASES * (vs[0] + vs[1] * x) + 0.5), 0), _PHASES * (height - 1))
+        columns, rows = _taps(u // _PHASES, width, 3), _taps(v // _PHASES, height, 3 * width)
+        along, down = u % _PHASES, v % _PHASES
         value = (
-            down[0] * _row(texture, y0, taps, along, channel) + down[1] * _row(texture, row, taps, along, channel)
-            + down[2] * _row(texture, y2, taps, along, channel) + down[3] * _row(texture, y3, taps, along, channel)
-        ) * _between(vertices, corners, of_b, of_c, 5 + channel)  # fmt: skip
-        under = canvas[y, x, channel] + 0.0
-        canvas[y, x, channel] = int(min(max(under + opacity * (value - under) + 0.5, 0.0), 255.0))
+            _row(texture, rows[0] + channel, columns, cubic, along) * cubic[down, 0]
+            + _row(texture, rows[1] + channel, columns, cubic, along) * cubic[down, 1]
+        ) + (
+            _row(texture, rows[2] + channel, columns, cubic, along) * cubic[down, 2]
+            + _row(texture, rows[3] + channel, columns, cubic, along) * cubic[down, 3]
+        )
+        place, opacity = 3 * (span[0] * canvas.shape[1] + x) + channel, opacities[0] + opacities[1] * x
+        under = load(canvas, place, TRIO) * (1 - opacity) + 0.5
+        mixed = maximum(under + (gain + gain_slope * x) * opacity * value, broadcast(0, TRIO))
+        store(canvas, place, where_greater(mixed, 255, broadcast(255, TRIO), mixed))
 
 
-def _between(vertices: Array, corners: tuple[int, int, int], of_b: float, of_c: float, field: int) -> float:
+def _along(vertices: Array, corners: tuple[int, ...], shares: tuple[float, ...], field: int) -> tuple[float, float]:
+    """A field of the vertices along the row: at x = 0, and its slope."""
     at_a = vertices[corners[0], field]
-    return at_a + of_b * (vertices[corners[1], field] - at_a) + of_c * (vertices[corners[2], field] - at_a)
+    to_b, to_c = vertices[corners[1], field] - at_a, vertices[corners[2], field] - at_a
+    return at_a + to_b * shares[0] + to_c * shares[1], to_b * shares[2] + to_c * shares[3]
 
 
-def _cubic(t: float) -> tuple[float, float, float, float]:
-    """Catmull and Rom's weights. A bilinear face would be visibly softer than the frame around it."""
-    before, after = -0.5 * t * (1 - t) * (1 - t), -0.5 * t * t * (1 - t)
-    second = t + before - 2 * after
-    return before, 1 - before - second - after, second, after
+def _taps(first: int, length: int, step: int) -> tuple[int, int, int, int]:
+    return step * max(first - 1, 0), step * first, step * min(first + 1, length - 1), step * min(first + 2, length - 1)
 
 
-def _row(texture: Array, row: int, taps: tuple[int, ...], weights: tuple[float, ...], channel: int) -> float:
+def _row(texture: Array, start: int, taps: tuple[int, ...], cubic: Array, phase: int) -> Vector:
     return (
-        weights[0] * texture[row, taps[0], channel] + weights[1] * texture[row, taps[1], channel]
-        + weights[2] * texture[row, taps[2], channel] + weights[3] * texture[row, taps[3], channel]
-    )  # fmt: skip
+        load(texture, start + taps[0], TRIO) * cubic[phase, 0] + load(texture, start + taps[1], TRIO) * cubic[phase, 1]
+    ) + (
+        load(texture, start + taps[2], TRIO) * cubic[phase, 2] + load(texture, start + taps[3], TRIO) * cubic[phase, 3]
+    )
+
+
+@cache
+def _cubic(xp: Any) -> Array:
+    """Catmull and Rom's weights at each phase. A bilinear face would be visibly softer than the frame around it."""
+    powers = (np.arange(_PHASES)[:, None] / _PHASES) ** np.arange(4)
+    return xp.asarray(powers @ [(0, 2, 0, 0), (-1, 0, 1, 0), (2, -5, 4, -1), (-1, 3, -3, 1)] / 2, np.float32)

@@ -17,14 +17,15 @@ UPPER_LIP, LOWER_LIP = [61, 62, 63], [67, 66, 65]
 UPPER_LIDS, LOWER_LIDS = [37, 38, 43, 44], [41, 40, 47, 46]
 FEATURES = range(17, 22), range(22, 27), range(36, 42), range(42, 48), range(48, 68)  # brows, eyes and mouth
 # How far the landmarks are believed over the dense fit: jaw, brows, nose, eyes, outer lips and inner lips.
-_BELIEF = np.repeat([0, 0.5, 0, 0.7, 0.6, 0.5], [17, 10, 9, 12, 12, 8])
-_GAP_SCALE, _GAP_AT_REST = 1.15, 0.6  # a fit understates how far the lips part, and leaves closed ones a little apart
+_BELIEF = np.repeat([0, 0.5, 0, 0.7, 0.9, 0.5], [17, 10, 9, 12, 12, 8])
+# The gap between the lips as fitted and as it is: a fit smooths a quick closure away, and falls short of a small gap.
+_PARTING = (1.4, 3.1, 7.5, 18, 40), (0, 3.4, 9, 20, 42)
 _CLOSED = 1.0  # millimetres over the narrowest gaps within which the lips count as closed
 
 
 def ramp(values: Array | float, start: float, end: float) -> Array:
     """Rises smoothly from 0 at `start` to 1 at `end`."""
-    share = np.clip((values - start) / (end - start), 0, 1)
+    share = np.minimum(np.maximum((values - start) / (end - start), 0), 1)
     return share * share * (3 - 2 * share)
 
 
@@ -71,7 +72,7 @@ class Performer:
         offsets = self.offsets(looks)
         offsets += across @ rotations[:, :2] * _BELIEF[:, None]
         gaps = self.gaps(looks)[0]
-        parting = (_GAP_SCALE * gaps - _GAP_AT_REST).clip(0) - gaps
+        parting = np.interp(gaps, *_PARTING) - gaps
         offsets[:, UPPER_LIP, 1] += parting / 2
         offsets[:, LOWER_LIP, 1] -= parting / 2
         return looks
@@ -96,12 +97,12 @@ class Performer:
         y = self.landmarks.mean[:, 1]
         sizes = (self.landmarks.modes**2).sum(axis=1)
         lower = (y < y[30]) @ sizes > 0.5 * sizes.sum(axis=0)
-        look = np.where(lower, np.median(looks[resting], axis=0), np.median(looks[awake], axis=0))
+        look = np.where(lower, looks[resting].mean(axis=0), np.median(looks[awake], axis=0))
         if not self.offsets(looks).any():  # weights alone may come from another face, whose lips they close
             return look
         # The jaw and the lips close together, by the most likely change of the weights that does it.
         modes = self.landmarks.modes[:, 1, : self.units]
         opening = (modes[UPPER_LIP] - modes[LOWER_LIP]).mean(axis=0)
         change = opening * self.model.expression_spreads**2
-        look[: self.units] -= 0.7 * max(self.gaps(look)[0].mean(), 0) * change / (change @ opening + 1e-6)
+        look[: self.units] -= 0.7 * max(self.gaps(look)[0].mean() - 4, 0) * change / (change @ opening + 1e-6)
         return self.with_gaps(look, np.zeros(3), self.gaps(look)[1])

@@ -10,7 +10,7 @@ from facetool.compute.threads import ordered_map
 from facetool.reenact.synthesis import eyes, mouths
 from facetool.reenact.synthesis.compositing import Compositor
 from facetool.reenact.synthesis.donors import MOST_PIXELS, Blend, Donor
-from facetool.reenact.synthesis.lips import parted
+from facetool.reenact.synthesis.lips import Correction, parted
 from facetool.reenact.synthesis.openings import shows_teeth
 from facetool.reenact.synthesis.survey import EXAMPLES, Survey, View, view_of
 from facetool.reenact.synthesis.target import Target
@@ -34,6 +34,7 @@ class Cue:
 class Puppet:
     compositor: Compositor
     mouths: mouths.Mouths
+    correction: Correction
     eyes: eyes.Eyes
     shares: Array  # how far each vertex is driven
 
@@ -70,7 +71,7 @@ class Puppet:
         )
         of_mouth = parted(target, of_mouth)
         colours = np.median([view.colours for view in survey.examples], axis=0)
-        skin = mask.around_mouth.surroundings[mask.mouth.upper].mean(axis=0) @ colours
+        skin = mask.around_mouth.light(colours)[mask.mouth.upper].mean(axis=0)
         scale = float(np.median([target.pixels_per_mm(index) for index in examples]))
         return cls(
             Compositor(
@@ -80,6 +81,7 @@ class Puppet:
                 shows_teeth(target.mask.mouth, of_mouth),
             ),
             mouths.Mouths.of(target, of_mouth),
+            Correction(target, of_mouth),
             eyes.Eyes(target, of_eyes),
             sum((mask.regions()[name] for name in set(regions)), np.zeros(len(mask.chart))),
         )
@@ -90,7 +92,7 @@ class Puppet:
 
     def cue(self, index: int, look: Array, presence: float, last: Cue | None) -> Cue:
         """Frames are cued in order, because each mouth follows on from the last."""
-        look = look + self.target.misfit(index)
+        look = self.correction(look + self.target.misfit(index))
         (wanted,) = mouths.descriptors(self.target, look[None], np.array([index]))
         return Cue(index, look, presence, self.mouths.retrieve(wanted, last.mouths if last else None))
 

@@ -48,9 +48,12 @@ class Survey:
 
     @classmethod
     def of(cls, target: Target, examples: list[View]) -> "Survey":
-        mask, (rows, columns) = target.mask, np.indices(examples[0].levels.shape[:2])
-        cells = _BOX[0] + np.dstack([columns + 0.5, -rows - 0.5]) * _CELL
-        nearest = ((mask.chart**2).sum(axis=1) - 2 * cells @ mask.chart.T).argmin(axis=2)
+        mask, empty = target.mask, np.ones(examples[0].levels.shape[:2], np.uint8)
+        empty[cells := _cells(mask.chart)] = 0
+        labels = cv2.distanceTransformWithLabels(empty, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
+        vertices = np.zeros(labels.max() + 1, int)
+        vertices[labels[cells]] = np.arange(len(mask.chart))
+        nearest = vertices[labels]
         survey = cls(target, examples, nearest, np.zeros(0), float(np.median(target.track.quality[target.clear])))
         # The eyes and the mouth change by themselves, and hair and background come and go along the border.
         slack = 2 * np.mean([survey._differences(view) for view in examples], axis=0) + 2.0 * (nearest < mask.plain)

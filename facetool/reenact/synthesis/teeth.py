@@ -9,7 +9,7 @@ from facetool.compute.backend import Array
 from facetool.reenact.synthesis.painting import Patch
 from facetool.reenact.synthesis.performance import ramp
 
-_HALF, _FINE = 36, 8  # the pictures reach so many millimetres from the middle of the biting edge; pixels in each
+_HALF, _FINE = 36, 6  # the pictures reach so many millimetres from the middle of the biting edge; pixels in each
 # Where the teeth part, as seen from the front, in millimetres from the middle.
 _UPPER_GAPS, _LOWER_GAPS = (0, 8.4, 14.4, 19.4, 23, 26, 28.5, 31, 37), (0, 5.2, 10.8, 16, 20.2, 23.6, 27, 30, 37)
 THROAT = np.array([0, -20])

@@ -10,8 +10,6 @@ from facetool.reenact.synthesis.performance import FEATURES, Performer
 
 _RIDGE = 1e-4  # of the mean squared unit, which settles units that the skin cannot tell apart
 _USUAL_LIDS = 8.0  # millimetres between open lids
-# The gap between the lips as fitted and as it is: a fit smooths a quick closure away, and falls short of a small gap.
-_PARTING = (1.1, 3, 8, 20, 45), (0, 3.4, 9, 20, 42)
 _OPENNESS = (0.3, 1, 1.3), (0, 1, 1.5)  # as fitted and as it is: a fit falls short of closed lids and of wide ones
 
 
@@ -71,6 +69,5 @@ class Transfer:
         rest_lids = np.maximum(rest_lids, 0.5 * _USUAL_LIDS)
         openness = 1 + self.strength * (lids / rest_lids - 1)
         openness = np.interp(openness, *_OPENNESS)
-        lips = self.strength * (lips - rest_lips)
-        lips = np.interp(lips, *_PARTING)
+        lips = self.strength * (lips - rest_lips).clip(0)
         return target.with_gaps(new, lips, openness * target.gaps(self.target_rest)[1].clip(0))
