@@ -16,7 +16,7 @@ class GifWriter:
     def __init__(self, file: BinaryIO, comment: str) -> None:
         self._file, self._comment, self._shown = file, comment, 0
         self._last: Image.Image | None = None
-        self._palette, self._usual_error = Image.new("P", (1, 1)), -1.0
+        self._palette, self._usual_error = Image.new("P", (1, 1)), 0.0
 
     def add(self, pixels: Array, end: float) -> None:
         """Show the RGB pixels until so many seconds after the start."""
@@ -40,7 +40,7 @@ class GifWriter:
         """The palette is kept until it stops fitting, as after a cut."""
         step = max(len(pixels) // 200, 1)
         small = Image.fromarray(pixels[::step, ::step])
-        if self._error(small) > 1.5 * self._usual_error + 0.5:
+        if self._last is None or self._error(small) > 1.5 * self._usual_error + 0.5:
             self._palette = small.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=2)
             self._usual_error = self._error(small)
         dither = _BAYER[np.ix_(*(np.arange(length) % 4 for length in pixels.shape[:2]))][..., None]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 import cv2
@@ -54,7 +54,8 @@ class Frame:
         # FFmpeg converts exactly to planes in a third of the time that it takes to do so to packed RGB.
         planar = VideoReformatter().reformat(self.decoded, format="gbrp", interpolation=EXACT_COLOUR, threads=1)
         green, blue, red = (
-            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width] for plane in planar.planes
+            np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
+            for plane in planar.planes
         )
         return Picture(self.clip.orientation.apply(cv2.merge([red, green, blue])))
 

@@ -1,7 +1,9 @@
-"""Triangle meshes: normals and subdivision."""
+"""Triangle meshes: normals, subdivision and triangulation."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from facetool.compute.backend import Array
@@ -67,3 +69,22 @@ def subdivision(triangles: Array, count: int) -> Subdivision:
         weights,
         np.stack([a, ab, ca, b, bc, ab, c, ca, bc, ab, bc, ca], axis=1).reshape(-1, 3).astype(np.int32),
     )
+
+
+def triangulated(points: Array, edges: Iterable[tuple[int, int]], longest: float) -> Array:
+    """Delaunay's triangles of 2D points, less those with too long a side, and flipped where that gives an edge."""
+    reach = int(2 * abs(points).max())
+    delaunay = cv2.Subdiv2D((-reach, -reach, 2 * reach, 2 * reach))  # importing SciPy's would take as long as 20 frames
+    delaunay.insert(points.tolist())
+    corners, keys = (
+        np.array(delaunay.getTriangleList()).reshape(-1, 3, 2) @ (1, 1j),
+        points.astype(np.float32) @ (1, 1j),
+    )
+    corners, order = corners[abs(corners - np.roll(corners, 1, axis=1)).max(axis=1) < longest], np.argsort(keys)
+    triangles = order[np.searchsorted(keys[order], corners)].astype(np.int32)
+    for a, b in edges:
+        at_a, at_b = ({frozenset(triangles[n]) - {end}: n for n in np.nonzero(triangles == end)[0]} for end in (a, b))
+        if not any(b in side for side in at_a):
+            for side in list(at_a.keys() & at_b.keys())[:1]:
+                triangles[[at_a[side], at_b[side]]] = [(a, b, other) for other in sorted(side)]
+    return triangles

@@ -10,7 +10,7 @@ from facetool.reenact.synthesis.performance import ramp
 from facetool.reenact.synthesis.target import Target
 
 _OPEN, _MOST = 0.82, 400
-_ROTATION, _TIME = 1.0, 0.04  # costs, beside shares of the eyes' usual opening
+_ROTATION, _TIME, _STAYING = 1.0, 0.04, 0.06  # costs, beside shares of the eyes' usual opening
 
 
 def frames_to_keep(target: Target) -> Array:
@@ -29,7 +29,7 @@ class Eyes:
         self._indices = np.array([donor.index for donor in donors], int)
         self._openness = target.openness(target.looks[self._indices])
 
-    def blend(self, index: int, look: Array) -> Blend:
+    def blend(self, index: int, look: Array, last: Blend) -> Blend:
         target, track = self._target, self._target.track
         wanted, own = target.openness(np.array([look, target.looks[index]]))
         shut = ramp(wanted, 0.55, 0.2)
@@ -37,5 +37,7 @@ class Eyes:
         costs = 1.6 * lacks.clip(0) - lacks.clip(None, 0) * (0.15 + 0.85 * shut)
         costs[:-1] += _ROTATION * np.linalg.norm(target.views[self._indices] - target.views[index], axis=1)
         costs[:-1] += _TIME * (1 - shut) * np.log1p(abs(track.times[self._indices] - track.times[index]) / 0.1)
-        weight = float(ramp(costs[-1] - costs.min(), 0.05, 0.17))
+        for donor, _ in last:
+            costs[:-1][self._indices == donor.index] -= _STAYING
+        weight = float(ramp(costs[-1] - costs.min(), 0.08, 0.15))
         return [(self._donors[costs.argmin()], weight)] if weight else []

@@ -55,9 +55,9 @@ class Correction:
         performer, (lips, lids) = self._performer, self._performer.gaps(look)
         weights = _likeness(np.array([max(lips.mean(), 0)]), self._gaps)[0]
         corrected, usual = look + weights @ self._changes, weights @ self._gaps
-        # Lips that are to meet still do, though they never meet in the clip.
+        # Lips that are to meet still do, and those that are to part do not stay shut.
         widening = (performer.gaps(corrected)[0] - lips) * min(max(lips.mean(), 0) / (usual + 0.01), 1)
-        return performer.with_gaps(corrected, (lips + widening).clip(0), lids)
+        return performer.with_gaps(corrected, np.maximum(lips + widening, 0.85 * lips).clip(0), lids)
 
 
 def _likeness(gaps: Array, others: Array) -> Array:

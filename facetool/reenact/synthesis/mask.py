@@ -3,6 +3,7 @@
 The *chart* is the face laid flat, in about millimetres, with y up. It is the same for everyone.
 """
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from facetool.compute.backend import Array
 from facetool.reenact.face_model import JAW, MARGIN, FaceModel
 from facetool.reenact.linear import Linear, blended
+from facetool.reenact.mesh import triangulated
 from facetool.reenact.raster import rasterised
 from facetool.reenact.synthesis.performance import UPPER_LIDS, Performer, ramp
 
@@ -95,9 +97,11 @@ class Mask:
         )
         shape = Linear(*(np.concatenate(parts).astype(np.float32) for parts in (means, modes)))
         chart = np.concatenate([lines, skin])
+        edges = [pair for opening in (mouth, left, right) for line in opening for pair in itertools.pairwise(line)]
+        triangles = triangulated(chart, edges, longest=2.5 * _SPACING)
         outwards = (shape.mean - _centre(marks)) / (1, 2, 1)  # as of an egg: true normals are too busy
         normals = outwards / np.linalg.norm(outwards, axis=1, keepdims=True)
-        return cls(shape, normals, chart, _delaunay(chart), mouth, (left, right), parted, len(lines))
+        return cls(shape, normals, chart, triangles, mouth, (left, right), parted, len(lines))
 
     @cached_property
     def around_mouth(self) -> Region:
@@ -130,6 +134,7 @@ class Mask:
         weights = (1.02 - opacity[near]) * (np.flatnonzero(near) >= self.plain) / (squares + 15**2) ** 2
         return Region(opacity, near, (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
 
+    @cached_property
     def regions(self) -> dict[str, Array]:
         """Each region's share of each vertex. They add up to 1."""
         y, marks = self.chart[:, 1], self.landmarks[:, 1]
@@ -152,7 +157,9 @@ class _Contours:
         angles, first = np.linspace(np.pi, 0, columns), len(self.splines)
         for edge, side, kept in zip(edges, (1, -1), (slice(None), slice(1, -1)), strict=True):
             self.splines.extend((_spline(len(edge), columns) @ np.eye(68)[edge])[kept])
-            self.shifts.extend(widened * np.column_stack([np.cos(angles), side * np.sin(angles), 0 * angles])[kept])
+            self.shifts.extend(
+                widened * np.column_stack([np.cos(angles) ** 5, side * abs(np.sin(angles)) ** 0.25, 0 * angles])[kept]
+            )
         upper = first + np.arange(columns)
         return Opening(upper, np.r_[upper[0], upper[1:-1] + columns - 1, upper[-1]])
 
@@ -202,14 +209,3 @@ def _plain_skin(model: FaceModel, landmarks: Array, contours: Array) -> tuple[Ar
     ]
     chosen = np.r_[np.unique(creases), chosen[kept]]
     return everywhere[chosen], raster.vertices[chosen], raster.weights[chosen]
-
-
-def _delaunay(points: Array) -> Array:
-    """Without the slivers along the border. OpenCV's, because importing SciPy would take as long as 20 frames."""
-    subdivision = cv2.Subdiv2D((-CHART_SIDE, -CHART_SIDE, 2 * CHART_SIDE, 2 * CHART_SIDE))
-    subdivision.insert(points.tolist())
-    corners = np.array(subdivision.getTriangleList()).reshape(-1, 3, 2)
-    corners = corners[np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1) < 2.5 * _SPACING]
-    keys = points.astype(np.float32) @ (1, 1j)
-    order = np.argsort(keys)
-    return order[np.searchsorted(keys[order], corners @ (1, 1j))].astype(np.int32)

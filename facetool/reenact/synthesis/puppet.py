@@ -28,6 +28,7 @@ class Cue:
     look: Array
     presence: float  # 0 leaves the frame as it is
     mouths: Array  # the weight of each retrieved frame
+    eyes: Blend = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ class Puppet:
             mouths.Mouths.of(target, of_mouth),
             Correction(target, of_mouth),
             eyes.Eyes(target, of_eyes),
-            sum((mask.regions()[name] for name in set(regions)), np.zeros(len(mask.chart))),
+            sum((mask.regions[name] for name in set(regions)), np.zeros(len(mask.chart))),
         )
 
     @property
@@ -94,11 +95,12 @@ class Puppet:
         """Frames are cued in order, because each mouth follows on from the last."""
         look = self.correction(look + self.target.misfit(index))
         (wanted,) = mouths.descriptors(self.target, look[None], np.array([index]))
-        return Cue(index, look, presence, self.mouths.retrieve(wanted, last.mouths if last else None))
+        mouth = self.mouths.retrieve(wanted, last.mouths if last else None)
+        return Cue(index, look, presence, mouth, self.eyes.blend(index, look, last.eyes if last else ()))
 
     def render(self, pixels: Array, cue: Cue) -> Array:
-        blends: tuple[Blend, Blend] = self.mouths.blend(cue.mouths), self.eyes.blend(cue.index, cue.look)
-        return self.compositor.render(pixels, cue.index, cue.look, cue.presence * self.shares, *blends)
+        shares, mouth = cue.presence * self.shares, self.mouths.blend(cue.mouths)
+        return self.compositor.render(pixels, cue.index, cue.look, shares, mouth, cue.eyes)
 
 
 def _unhidden(donors: Sequence[Donor | None], covers: Array) -> list[Donor]:

@@ -16,8 +16,8 @@ from facetool.reenact.synthesis.performance import FEATURES, Performer, ramp
 from facetool.reenact.track import STATES, Track
 
 _MISFIT_SECONDS = 0.35
-_FADE_SECONDS = 0.15
-_POOR, _GOOD = 0.25, 0.55  # qualities between which a fit comes to be trusted
+_FADE_SECONDS, _DOUBT_SECONDS = 0.1, 0.5
+_POOR, _GOOD = 0.4, 0.55  # qualities between which a fit comes to be trusted
 
 
 def looks_in(performer: Performer, track: Track) -> Array:
@@ -36,12 +36,22 @@ def clear_frames(track: Track) -> Array:
 
 def trust_in(track: Track) -> Array:
     """From 0 to 1 for each frame. It fades out before a face is hidden, but not before it is gone."""
-    trust, seen = ramp(track.quality, _POOR, _GOOD), track.states > 0
-    if len(trust) > 1:
-        reach = max(round(_FADE_SECONDS / track.interval), 1)
-        lowest = cv2.erode(np.where(seen, trust, 1)[None], np.ones((1, 2 * reach + 1)))
-        trust = cv2.blur(lowest, (2 * reach + 1, 1), borderType=cv2.BORDER_REPLICATE)[0]
-    return trust * seen
+    seen = track.states > 0
+    return seen * (1 - _spread(seen * ramp(track.quality, _GOOD, _POOR), _FADE_SECONDS / track.interval))
+
+
+def doubt_in(track: Track) -> Array:
+    """From 0 to 1 for each frame: how likely it is that something is before the face, or nearly."""
+    quality = track.quality / np.median(track.quality[clear_frames(track)])
+    doubt = np.maximum(ramp(quality, 0.9, 0.78), track.states == STATES.index("occluded"))
+    return ramp(_spread((track.states > 0) * doubt, _DOUBT_SECONDS / track.interval), 0.1, 0.6)
+
+
+def _spread(values: Array, frames: float) -> Array:
+    """Each value holds at least at its own frame, and fades over twice so many to each side."""
+    width = 2 * round(min(frames, 100)) + 1
+    highest = cv2.dilate(values[None].astype(float), np.ones((1, width)))
+    return cv2.blur(highest, (width, 1), borderType=cv2.BORDER_REPLICATE)[0]
 
 
 @dataclass(frozen=True, eq=False)
