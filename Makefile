@@ -7,13 +7,15 @@ SHELL := bash
 .PHONY: demo test lint
 
 demo: .venv/.installed
-	$(BIN)/python examples/demo_inputs.py demo/photos
-	$(BIN)/facetool detect demo/photos | $(BIN)/facetool align-aam | $(BIN)/facetool crop -o demo/crops \
-	  | $(BIN)/facetool draw -o demo/landmarks > demo/faces.jsonl
+	$(BIN)/python examples/demo_inputs.py demo
+	$(BIN)/facetool detect demo/photos | $(BIN)/facetool draw -o demo/faces | $(BIN)/facetool align-aam \
+	  | $(BIN)/facetool crop -o demo/crops | $(BIN)/facetool draw -o demo/landmarks > demo/faces.jsonl
 	$(BIN)/facetool snake demo/faces.jsonl --init face | $(BIN)/facetool draw -o demo/contours > /dev/null
 	$(BIN)/facetool matte demo/faces.jsonl -o demo/cutouts > /dev/null
 	$(BIN)/facetool track demo/photos/collins.png -o demo/collins.npz --mesh demo/collins.glb \
 	  | $(BIN)/facetool draw -o demo/3d > /dev/null
+	$(BIN)/facetool reenact --source demo/talk.csv --target demo/photos/hopper.png -o demo/driver.mp4 > /dev/null
+	$(BIN)/facetool reenact --source demo/driver.mp4 --target demo/collins.npz -o demo/reenacted.mp4 > /dev/null
 	@echo "The results are in demo/."
 
 test: .venv/.installed

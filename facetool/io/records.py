@@ -1,5 +1,6 @@
 """Reads and writes records: JSON Lines, one JSON array, or NPZ."""
 
+import io
 import itertools
 import json
 import sys
@@ -97,7 +98,7 @@ def _raise_or_return(value: Any) -> Any:
 
 def _from_text(path: Path | None) -> Iterator[tuple[str, Any]]:
     """Each value with where it stands. One that cannot be parsed is given as its InputError."""
-    with reading(), open(path or 0, encoding="utf-8-sig", closefd=bool(path)) as file:
+    with reading(), io.TextIOWrapper(path.open("rb") if path else sys.stdin.buffer, "utf-8-sig") as file:
         for line, text in _json_texts(file):
             try:
                 value = parse_json(text.rstrip(), line)

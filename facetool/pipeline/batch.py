@@ -67,7 +67,7 @@ class Report:
                 self.failures += 1
                 _log.error("%s: %s", describe(record), record["error"])
             else:
-                self._counts["frame" if "frame" in record else "image"] += 1
+                self._counts["frame" if "frame" in record or "reenact" in record else "image"] += 1
                 for field in ("faces", "contours"):
                     if field in record:
                         self._counts[field[:-1]] += len(record[field])

@@ -19,7 +19,7 @@ _CELL = 8  # millimetres between the points of the background
 _REACH, _DRAG = 10, 2.5  # the background follows a vertex this far, and so many times further than the vertex moves
 _MOST_BARED = 3.5  # millimetres of the lower teeth
 _STILL = 0.1  # pixels
-_OVERBITE, _LOWER_TEETH = 1.8, 1.5  # the teeth's edges, below the line between the lips at rest
+_OVERBITE, _LOWER_TEETH = 2.7, 2  # the teeth's edges, below the line between the lips at rest
 
 
 @dataclass(frozen=True, eq=False)

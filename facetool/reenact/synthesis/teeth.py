@@ -33,8 +33,8 @@ class Teeth(NamedTuple):
         x, y = np.meshgrid(*(sign * (np.arange(2 * _HALF * _FINE) + 0.5 - _HALF * _FINE) / _FINE for sign in (1, -1)))
         x, y, sides = abs(x[:1]), y - CURVE * x**2, ramp(abs(x[:1]), 36, 8)[..., None]
         throat = 0.22 * flesh + 4
-        tongue = ramp(np.hypot(x / 19, (y - 2) / 15), 1.15, 0.4)[..., None]
-        back = throat + tongue * (0.6 * flesh - throat)
+        tongue = ramp(np.hypot(x / 19, (y - 1) / 14), 1.15, 0.2)[..., None]
+        back = throat + tongue * (0.52 * flesh - throat)
         side = round(2 * _HALF * np.clip(pixels_per_mm, 0.5, _FINE))
 
         def patch(behind: Array, gaps: tuple[float, ...], rise: Array, light: float) -> Patch:
