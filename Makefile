@@ -4,7 +4,7 @@ BIN := .venv/bin
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 .DELETE_ON_ERROR:
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 demo: .venv/.installed
 	$(BIN)/python examples/demo_inputs.py demo
@@ -19,7 +19,12 @@ demo: .venv/.installed
 	@echo "The results are in demo/."
 
 test: .venv/.installed
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup
+
+# This uses the Python at hand, since a GPU machine may have no way to install anything.
+gpu:
+	PYTHONPATH=$(CURDIR) $(PYTHON) -m pytest -q -m gpu tests/test_gpu.py
+	PYTHONPATH=$(CURDIR) $(PYTHON) benchmarks/gpu.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -20,6 +20,12 @@ class UsageError(FacetoolError, ValueError):
     """The options or arguments ask for something that cannot be done."""
 
 
+def out_of_memory(error: MemoryError) -> str:
+    if type(error).__module__.startswith("cupy"):
+        return "the GPU is out of memory; stop other programs on it, try a lower --jobs, or use --backend cpu"
+    return "there is not enough memory; try a lower --jobs"
+
+
 @contextmanager
 def naming(place: object) -> Iterator[None]:
     """Says in an InputError which file, or which part of one, it is about."""

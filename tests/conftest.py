@@ -85,14 +85,3 @@ def shared():
     if "FACETOOL_DATA" not in os.environ:
         pytest.skip("FACETOOL_DATA does not name the third-party data")
     return Path(os.environ["FACETOOL_DATA"])
-
-
-@pytest.fixture
-def cupy():
-    from facetool.compute.backend import namespace
-    from facetool.errors import FacetoolError
-
-    try:
-        return namespace("gpu")
-    except FacetoolError as error:
-        pytest.skip(str(error))

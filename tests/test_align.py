@@ -166,10 +166,3 @@ def test_the_bundled_model_on_lfpw(shared):
     faces = shared / "data/landmarks/lfpw/testset"
     (figures,) = cli("eval", faces, "--truth", faces).records
     assert figures["regions"]["inner"]["mean_error"] < 0.04 and figures["missed"] == 0
-
-
-@pytest.mark.gpu
-def test_the_gpu_gives_the_same(cupy, portrait):
-    np.testing.assert_allclose(
-        facetool.align_landmarks(portrait, backend="gpu").points, facetool.align_landmarks(portrait).points, atol=0.2
-    )

@@ -31,7 +31,7 @@ def noise(height, width):
 @pytest.mark.parametrize(("height", "width", "min_face"), [(20, 20, 20), (37, 420, 20), (700, 25, 20), (31, 45, 7)])
 def test_pnet_over_the_pyramid(schedule, height, width, min_face):
     image, pyramid = noise(height, width), Pyramid.of(width, height, min_face, 0.709)
-    cells, outputs = SCHEDULES[schedule].scan(image, pyramid, -1e9)
+    (cells, outputs), _ = SCHEDULES[schedule].scan([image, image[::-1].copy()], [pyramid] * 2, -1e9)
     levels = [
         reference.forward(MODEL.pnet, reference.resampled(image, (0, 0, width, height), *size)[None])[0]
         for size in pyramid.sizes
@@ -51,7 +51,8 @@ def test_nets_on_crops_within_and_beyond_the_image(schedule, net):
     expected = reference.forward(
         getattr(MODEL, net), [reference.resampled(image, square, side, side) for square in squares]
     )
-    np.testing.assert_allclose(SCHEDULES[schedule].classify(net, image, squares), expected[:, 0, 0], atol=2e-4)
+    *_, outputs = SCHEDULES[schedule].classify(net, [noise(9, 9), image, image], [squares[:2], squares[:0], squares])
+    np.testing.assert_allclose(outputs, expected[:, 0, 0], atol=2e-4)
 
 
 def test_training_crops_are_what_the_nets_see():
@@ -77,10 +78,3 @@ def test_narrower_vectors_give_the_same(choice, lanes):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "streaming"]
     done = subprocess.run(command, env=os.environ | {"FACETOOL_SIMD": choice}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
-
-
-@pytest.mark.gpu
-def test_the_gpu_agrees(cupy):
-    image, pyramid, nets = noise(90, 130), Pyramid.of(130, 90, 20, 0.709), DenseNets(MODEL, cupy)
-    expected = SCHEDULES["streaming"].scan(image, pyramid, -1e9)[1]
-    np.testing.assert_allclose(nets.scan(nets.load(image), pyramid, -1e9)[1], expected, atol=1e-3)

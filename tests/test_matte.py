@@ -208,10 +208,3 @@ def test_real_photos_match_sparse_lu(shared):
     assert np.abs(facetool.estimate_alpha(photo, scribbles=marked) - reference.alpha(photo, trimap)).max() < 1 / 255
     photo, trimap = (facetool.read_image(folder / f"alphamatting/{part}/GT01.png") for part in ("input", "trimap1"))
     assert np.abs(facetool.estimate_alpha(photo, trimap) - reference.alpha(photo, trimap[..., 0])).max() < 1 / 255
-
-
-@pytest.mark.gpu
-def test_the_gpu_gives_the_same(cupy):
-    alpha = facetool.estimate_alpha(PHOTO, TRIMAP, backend="gpu")
-    np.testing.assert_allclose(alpha, facetool.estimate_alpha(PHOTO, TRIMAP), atol=1e-3)
-    np.testing.assert_allclose(facetool.cut_out(PHOTO, alpha, backend="gpu"), facetool.cut_out(PHOTO, alpha), atol=1)

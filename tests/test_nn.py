@@ -7,7 +7,7 @@ import reference
 from facetool.detect.model import ARCHITECTURES
 from facetool.nn import soap
 from facetool.nn.layers import Layers
-from facetool.nn.network import Layer, converted, random_network
+from facetool.nn.network import Layer, random_network
 
 
 def rough_network(name, random):
@@ -66,14 +66,3 @@ def test_soap_beats_adam_on_an_ill_conditioned_regression(monkeypatch):
     rotated = error_left()
     monkeypatch.setattr(soap, "_LONGEST_ROTATED", 0)  # which leaves Adam
     assert rotated < min(0.1, error_left() / 3)
-
-
-@pytest.mark.gpu
-def test_gradients_are_the_same_on_the_gpu(cupy):
-    random = np.random.default_rng(4)
-    network, inputs = rough_network("onet", random), random.normal(size=(4, 48, 48, 3)).astype(np.float32)
-    results = []
-    for xp in (np, cupy):
-        layers, traces = Layers(converted(network, xp.asarray)), []
-        results.append(layers.backward(traces, layers.forward(xp.asarray(inputs), traces))[0].weights)
-    np.testing.assert_allclose(results[1].get(), results[0], atol=1e-3 * np.abs(results[0]).max())

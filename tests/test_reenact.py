@@ -169,9 +169,14 @@ def test_exported_tables_and_records_drive_as_their_track_does(cast):
     folder, scene = cast
     cli("export", folder / "talk.npz", "-o", "talk.csv")
     by_table = reenact("talk.csv", folder / "photo.npz", "a.gif").records
-    by_records = reenact("-", folder / "photo.npz", stdin=cli("export", folder / "talk.npz", "--format", "jsonl").out).records
+    by_records = reenact(
+        "-", folder / "photo.npz", stdin=cli("export", folder / "talk.npz", "--format", "jsonl").out
+    ).records
     opened = [[record["reenact"]["expression"]["jawOpen"] for record in one] for one in (by_table, by_records)]
-    assert opened[0] == pytest.approx(opened[1], abs=0.002) and np.corrcoef(opened[0], scene.expressions["jawOpen"])[0, 1] > 0.9
+    assert (
+        opened[0] == pytest.approx(opened[1], abs=0.002)
+        and np.corrcoef(opened[0], scene.expressions["jawOpen"])[0, 1] > 0.9
+    )
     assert len(ends("out.mp4")) == 2
     with Image.open("a.gif") as gif:
         assert gif.n_frames == 24 and b"synthetic" in gif.info["comment"]

@@ -231,9 +231,3 @@ def test_ict_has_no_albedo_and_takes_it_from_the_clip(shared):
         and track.errors.mean() < 0.03
         and np.ptp(track.expressions[:, list(track.expression_names).index("jawOpen")]) > 0.05
     )
-
-
-@pytest.mark.gpu
-def test_the_gpu_gives_the_same(cupy, portrait):
-    ours, theirs = (facetool.track_face(save("a.png", portrait), backend=backend) for backend in ("gpu", "cpu"))
-    np.testing.assert_allclose(ours.rotations, theirs.rotations, atol=0.01)

@@ -37,10 +37,7 @@ class Views:
         side, scales = 2 * math.ceil(_SLACK * model.reach * radius + _BORDER), abs(factors)
         half = scales * np.complex64(side / 2 / radius * (1 + 1j))
         squares = xp.concatenate([shifts - half, shifts + half], axis=1).view(np.float32).astype(np.float64) + 0.5
-        grey = xp.empty((len(shapes), side, side, 1), np.float32)
-        for index, image in enumerate(images):
-            colour = resampled_squares(image, squares[index : index + 1], side)
-            xp.matmul(colour.reshape(-1, 3), xp.asarray(_LUMA), out=grey[index].reshape(-1, 1))
+        grey = resampled_squares(images, squares, side) @ xp.asarray(_LUMA)
         turns = factors / scales
         features = feature_images(kind, grey, turns)
         floor = _FLAT * features[:, ::2, ::2].mean(axis=(1, 2, 3))[:, None, None] + 1e-5

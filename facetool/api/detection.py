@@ -24,7 +24,7 @@ def detect_faces(
     `model` is a name or a path; the other options are those of `facetool detect`.
     """
     settings = Settings(min_face, factor, thresholds, quarter_turns)
-    return Detector(model, settings, backend).find(as_picture(image).opaque())
+    return Detector(model, settings, backend).find(as_picture(image).opaque())[0]
 
 
 def crop_face(

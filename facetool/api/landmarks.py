@@ -47,13 +47,13 @@ def align_landmarks(
     start = Start.parse(init) if isinstance(init, str) else Start("file", finite(init, "start", None, 2))
     aligner = Aligner(model, Settings(method, variant, iterations), start, Detector(backend=backend))
     picture = as_picture(image)
-    pixels = picture.opaque()
+    pixels = aligner.detector.xp.asarray(picture.opaque())
     if start.given is not None:
         starts = start.given_shape(aligner.loaded.model, "image", picture.size)
     else:
-        faces = aligner.face_detector().find(pixels) if faces is None else faces
+        faces = aligner.face_detector().find(pixels)[0] if faces is None else faces
         starts = on_faces(aligner.loaded.model, faces.boxes, faces.keypoints)
-    fits = aligner.fit(pixels, starts, start.kind)
+    fits = aligner.fit([pixels] * len(starts), starts, start.kind)
     return Landmarks(as_points(fits.shapes), fits.quality, as_points(fits.starts), fits.iterations)
 
 

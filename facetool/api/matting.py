@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from facetool.api.arrays import Model, as_colours, as_picture, finite
-from facetool.compute.backend import Array
+from facetool.compute.backend import Array, to_host
 from facetool.errors import UsageError, naming
 from facetool.matte import compositing
 from facetool.matte.settings import Settings
@@ -37,10 +37,10 @@ def estimate_alpha(
         labels = trimap_from(noun, pixels, as_picture(image).pixels if noun == "scribbles" else colours, band)
     else:
         pixels = as_picture(image).opaque()
-        found = matter.detector.find(pixels)
+        (found,) = matter.detector.find(pixels)
         faces = [{"box": box, "score": score} for box, score in zip(found.boxes, found.scores, strict=True)]
         labels = matter.portrait(pixels, np.array([face["box"] for face in matter.selector({"faces": faces})])).trimap
-    return matter.alpha(colours, labels)[0]
+    return to_host(matter.alpha(colours, labels)[0])
 
 
 def estimate_foreground(image: ArrayLike, alpha: ArrayLike, *, backend: str = "cpu") -> Array:

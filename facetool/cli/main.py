@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from facetool import __version__
-from facetool.errors import FacetoolError, UsageError
+from facetool.errors import FacetoolError, UsageError, out_of_memory
 
 _COMMANDS = (
     "detect",
@@ -107,8 +107,8 @@ def _run() -> int:
     except FacetoolError as error:
         _log.error("%s", error)
         return 2 if isinstance(error, UsageError) else 1
-    except MemoryError:
-        _log.error("there is not enough memory; try a lower --jobs")
+    except MemoryError as error:
+        _log.error("%s", out_of_memory(error))
         return 1
     except BrokenPipeError:
         raise

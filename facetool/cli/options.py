@@ -115,7 +115,7 @@ def _detector(detector: str | None, min_face: float, factor: float, thresholds: 
     first, second, third = numbers(thresholds, 3, "--thresholds")
     chosen = Detector(detector, Settings(min_face, factor, (first, second, third), quarter_turns), backend())
     if detector:
-        chosen.load()
+        _ = chosen.loaded  # a wrong name is reported before any work
     return chosen
 
 

@@ -85,8 +85,6 @@ def command(
     from facetool.pipeline.outlines import Outlines
     from facetool.pipeline.outputs import Destination, check_records_output
 
-    if options.backend() != "cpu":
-        raise UsageError("snake has no GPU schedule; use --backend cpu")
     if mask and not settings.closed:
         raise UsageError("an open curve encloses nothing for --mask")
     if init.startswith("line:") and settings.closed:
@@ -97,6 +95,5 @@ def command(
     places = (mask, ".png"), (svg, ".svg"), (animation, ".gif")
     destinations = [Destination(place, inputs, (suffix,), suffix) if place else None for place, suffix in places]
     items = detector.complete(inputs.items()) if starts.given is None else inputs.items()
-    options.write(
-        inputs, Contourer(settings, method == "level-set", starts, selector, *destinations).run(items), output
-    )
+    contourer = Contourer(settings, method == "level-set", starts, selector, detector.xp, *destinations)
+    options.write(inputs, contourer.run(items), output)

@@ -87,7 +87,7 @@ def train_mtcnn(
     plan = Plan(dict(zip(ARCHITECTURES, counts, strict=True)), seed, learning_rate, hard_mining, altered)
     taught_by, first = (Detector(model, backend=options.backend()) if model else None for model in (teacher, start))
     for detector in filter(None, (taught_by, first)):
-        detector.load()
+        _ = detector.loaded
     train(read_items(data, root), output, plan, taught_by, first, options.backend(), resume=resume)
 
 

@@ -1,6 +1,7 @@
 """The back-end switch. Dense code takes its array namespace, `xp`, from the arrays passed in."""
 
 import sys
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,25 @@ def namespace(backend: str) -> Any:
         raise FacetoolError(
             "the gpu back end needs CuPy: install facetool's 'gpu' extra, or use --backend cpu"
         ) from error
+    _check(cupy)
+    return cupy
+
+
+@cache
+def _check(cupy: Any) -> None:
     try:
         cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
         raise FacetoolError(
             f"the gpu back end found no usable GPU ({error}): check the NVIDIA driver, or use --backend cpu"
         ) from error
-    return cupy
+    try:
+        cupy.ones((2, 2)) @ cupy.ones((2, 2))
+    except (ImportError, OSError, RuntimeError) as error:
+        raise FacetoolError(
+            f"CuPy lacks a CUDA library ({error}): install the CUDA 13 toolkit or 'cupy-cuda13x[ctk]', "
+            "or use --backend cpu"
+        ) from error
 
 
 def on_gpu(value: object) -> bool:

@@ -83,6 +83,10 @@ def _store_flat(memory: Any, offset: int, value: Any) -> None:
         _store(memory[0], offset, value)
 
 
+def _store_bytes(memory: Any, offset: int, value: Any) -> None:
+    _store(memory, offset, np.uint8(value))
+
+
 def _broadcast(value: Any, lanes: int) -> Any:
     return np.float32(value)
 
@@ -103,6 +107,7 @@ _STAND_INS = {
     "math": SimpleNamespace(floor=_device(_floor), ceil=_device(_ceil), pi=math.pi, **_MATH),
     "load": _load,
     "store": _store,
+    "store_bytes": _device(_store_bytes),
     "broadcast": _device(_broadcast),
     "maximum": cupy.maximum,
     "where_greater": _device(_where_greater),

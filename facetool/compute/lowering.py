@@ -129,7 +129,8 @@ def _load(builder: Any, memory: Any, offset: Any, lanes: Any) -> Any:
     )
 
 
-@_lowers(simd.store, lambda memory, offset, vector: types.none)
+@_lowers(simd.store_bytes, lambda memory, offset, vector: types.none if memory.dtype == types.uint8 else None)
+@_lowers(simd.store, lambda memory, offset, vector: types.none if isinstance(memory.dtype, types.Float) else None)
 def _store(builder: Any, memory: Any, offset: Any, vector: Any) -> None:
     pointer = _vector_pointer(builder, memory, offset, vector.type.count)
     builder.store(_converted(builder, vector, ir.VectorType(memory.type.pointee, vector.type.count)), pointer, align=1)

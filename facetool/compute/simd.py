@@ -29,8 +29,12 @@ def load(memory: Array, offset: int, lanes: int) -> Vector:
 
 
 def store(memory: Array, offset: int, vector: Vector) -> None:
-    """Values for uint8 memory must lie from 0 up to 256, and are rounded down."""
     at(memory, offset)[: len(vector)] = vector
+
+
+def store_bytes(memory: Array, offset: int, vector: Vector) -> None:
+    """The values must lie from 0 up to 256, and are rounded down."""
+    store(memory, offset, vector)
 
 
 def broadcast(value: float, lanes: int) -> Vector:

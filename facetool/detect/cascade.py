@@ -1,12 +1,13 @@
 """The cascade: P-Net proposes, R-Net refines, and O-Net gives the faces with their keypoints."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from facetool.compute.backend import Array
+from facetool.compute.backend import Array, namespace_of
 from facetool.detect.model import KEYPOINTS, LOGIT, MOVES
 from facetool.detect.pyramid import Pyramid
 from facetool.detect.settings import Settings
@@ -18,16 +19,18 @@ _MOST_VOTED = 64  # faces at a time, which bounds the memory of a crowd
 
 
 class Nets(Protocol):
-    """A back end's way to run the three nets. Only the image lives on its device."""
+    """A back end's way to run the three nets. Only the images live on its device."""
 
     def load(self, image: Array) -> Array:
         """The (height, width, 3) uint8 image, as the other methods take it."""
 
-    def scan(self, image: Array, pyramid: Pyramid, least_logit: float) -> tuple[Array, Array]:
-        """The sorted (level, row, column) of the cells that pass P-Net, and its outputs there."""
+    def scan(
+        self, images: Sequence[Array], pyramids: Sequence[Pyramid], least_logit: float
+    ) -> list[tuple[Array, Array]]:
+        """For each image, the sorted (level, row, column) of the cells that pass P-Net, and its outputs there."""
 
-    def classify(self, net: str, image: Array, squares: Array) -> Array:
-        """The outputs of "rnet" or "onet" on one or more squares."""
+    def classify(self, net: str, images: Sequence[Array], squares: Sequence[Array]) -> list[Array]:
+        """For each image, the outputs of "rnet" or "onet" on its squares."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,44 +48,52 @@ class Faces:
         return len(self.scores)
 
 
-def find_faces(image: Array, nets: Nets, settings: Settings) -> Faces:
-    """The faces in a C-contiguous (height, width, 3) uint8 RGB image."""
-    views = [_search(image, turns, nets, settings) for turns in range(4 if settings.quarter_turns else 1)]
-    boxes, logits, keypoints = map(np.concatenate, zip(*views, strict=True))
-    kept = suppress(boxes, logits, _OVERLAP, of_smaller=True)
-    return Faces(boxes[kept] - 0.5, probability(logits[kept]), keypoints[kept] - 0.5)
+def find_faces(images: Sequence[Array], nets: Nets, settings: Settings) -> list[Faces]:
+    """The faces in each (height, width, 3) uint8 RGB image."""
+    turns = 4 if settings.quarter_turns else 1
+    views = [_turned(nets.load(image), turn) for image in images for turn in range(turns)]
+    squares = refine(views, propose(views, nets, settings), nets, settings)
+    answers, found = passing("onet", views, squares, nets, logit(settings.thresholds[2])), []
+    for image in images:
+        parts = [_turned_back(*next(answers), turn, image.shape) for turn in range(turns)]
+        boxes, logits, keypoints = map(np.concatenate, zip(*parts, strict=True))
+        kept = suppress(boxes, logits, _OVERLAP, of_smaller=True)
+        found.append(Faces(boxes[kept] - 0.5, probability(logits[kept]), keypoints[kept] - 0.5))
+    return found
 
 
-def propose(image: Array, nets: Nets, settings: Settings) -> Array:
+def propose(images: Sequence[Array], nets: Nets, settings: Settings) -> list[Array]:
     """The squares that P-Net hands to R-Net."""
-    height, width = image.shape[:2]
-    pyramid = Pyramid.of(width, height, settings.min_face, settings.factor)
-    if not len(pyramid.sizes):
-        return np.empty((0, 4))
-    cells, outputs = nets.scan(image, pyramid, logit(settings.thresholds[0]))
-    boxes, logits = pyramid.boxes(cells), outputs[:, LOGIT]
-    side_by_side = boxes + cells[:, :1] * (2 * width, 0, 2 * width, 0)  # one pass then serves every level
-    kept = suppress(side_by_side, logits, _OVERLAP_IN_LEVEL)
-    kept = kept[suppress(boxes[kept], logits[kept], _OVERLAP)]
-    return squared(moved(boxes[kept], outputs[kept]))
+    pyramids = [Pyramid.of(image.shape[1], image.shape[0], settings.min_face, settings.factor) for image in images]
+    scans, proposed = nets.scan(images, pyramids, logit(settings.thresholds[0])), []
+    for image, pyramid, (cells, outputs) in zip(images, pyramids, scans, strict=True):
+        boxes, logits = pyramid.boxes(cells), outputs[:, LOGIT]
+        side_by_side = boxes + cells[:, :1] * ((2 * image.shape[1], 0) * 2)  # one pass then serves every level
+        kept = suppress(side_by_side, logits, _OVERLAP_IN_LEVEL)
+        kept = kept[suppress(boxes[kept], logits[kept], _OVERLAP)]
+        proposed.append(squared(moved(boxes[kept], outputs[kept])))
+    return proposed
 
 
-def refine(image: Array, squares: Array, nets: Nets, settings: Settings) -> Array:
+def refine(images: Sequence[Array], squares: Sequence[Array], nets: Nets, settings: Settings) -> list[Array]:
     """The squares that R-Net hands to O-Net."""
-    squares, outputs = passing("rnet", image, squares, nets, logit(settings.thresholds[1]))
-    kept = suppress(squares, outputs[:, LOGIT], _OVERLAP)
-    return squared(moved(squares[kept], outputs[kept]))
+    return [
+        squared(moved(own, outputs)[suppress(own, outputs[:, LOGIT], _OVERLAP)])
+        for own, outputs in passing("rnet", images, squares, nets, logit(settings.thresholds[1]))
+    ]
 
 
-def _search(image: Array, turns: int, nets: Nets, settings: Settings) -> tuple[Array, Array, Array]:
-    """Boxes, logits and keypoints found after turning the image anticlockwise, and turned back."""
-    view = nets.load(np.ascontiguousarray(np.rot90(image, turns)))
-    squares = refine(view, propose(view, nets, settings), nets, settings)
-    squares, outputs = passing("onet", view, squares, nets, logit(settings.thresholds[2]))
+def _turned(image: Array, turns: int) -> Array:
+    xp = namespace_of(image)
+    return xp.ascontiguousarray(xp.rot90(image, turns))
+
+
+def _turned_back(squares: Array, outputs: Array, turns: int, shape: tuple[int, ...]) -> tuple[Array, Array, Array]:
+    """Boxes, logits and keypoints in an image of this shape, from what O-Net saw after it was turned anticlockwise."""
     boxes, logits, keypoints = _voted(moved(squares, outputs), outputs[:, LOGIT], placed(squares, outputs))
     corners = boxes.reshape(-1, 2, 2)
     for turn in reversed(range(turns)):
-        width = image.shape[1 - turn % 2]
+        width = shape[1 - turn % 2]
         corners, keypoints = (np.stack([width - p[..., 1], p[..., 0]], axis=-1) for p in (corners, keypoints))
     return np.sort(corners, axis=1).reshape(-1, 4), logits, keypoints
 
@@ -100,14 +111,14 @@ def _voted(boxes: Array, logits: Array, keypoints: Array) -> tuple[Array, Array,
     return means[:, :4], logits[kept], means[:, 4:].reshape(-1, 5, 2)
 
 
-def passing(net: str, image: Array, squares: Array, nets: Nets, least_logit: float) -> tuple[Array, Array]:
-    """The squares that pass "rnet" or "onet", and its outputs on them."""
-    squares = squares[(sizes(squares)[:, 0] >= 1) & (np.abs(squares) < 1e9).all(axis=1)]  # a wild model's boxes
-    if not len(squares):
-        return squares, np.empty((0, KEYPOINTS.stop), np.float32)
-    outputs = nets.classify(net, image, squares)
-    passed = (outputs[:, LOGIT] > least_logit) & np.isfinite(outputs).all(axis=1)
-    return squares[passed], outputs[passed]
+def passing(
+    net: str, images: Sequence[Array], squares: Sequence[Array], nets: Nets, least_logit: float
+) -> Iterator[tuple[Array, Array]]:
+    """For each image, the squares that pass "rnet" or "onet", and its outputs on them."""
+    squares = [own[(sizes(own)[:, 0] >= 1) & (np.abs(own) < 1e9).all(axis=1)] for own in squares]  # of a wild model
+    for own, outputs in zip(squares, nets.classify(net, images, squares), strict=True):
+        passed = (outputs[:, LOGIT] > least_logit) & np.isfinite(outputs).all(axis=1)
+        yield own[passed], outputs[passed]
 
 
 def moved(boxes: Array, outputs: Array) -> Array:

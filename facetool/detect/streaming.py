@@ -1,5 +1,6 @@
 """The CPU's schedule: resampling and a whole net run within one job, in memory that stays in the cache."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,15 @@ class StreamingNets:
     def load(self, image: Array) -> Array:
         return image
 
-    def scan(self, image: Array, pyramid: Pyramid, least_logit: float) -> tuple[Array, Array]:
+    def scan(
+        self, images: Sequence[Array], pyramids: Sequence[Pyramid], least_logit: float
+    ) -> list[tuple[Array, Array]]:
+        return [self._scan(image, pyramid, least_logit) for image, pyramid in zip(images, pyramids, strict=True)]
+
+    def classify(self, net: str, images: Sequence[Array], squares: Sequence[Array]) -> list[Array]:
+        return [self._classify(net, image, own) for image, own in zip(images, squares, strict=True)]
+
+    def _scan(self, image: Array, pyramid: Pyramid, least_logit: float) -> tuple[Array, Array]:
         strips = np.array(
             [
                 (level, row, column, min(_STRIP_ROWS, rows - row), min(_STRIP_COLUMNS, columns - column))
@@ -53,7 +62,9 @@ class StreamingNets:
                 for column in range(0, columns, _STRIP_COLUMNS)
             ]
         )
-        memory = scratch(_RESAMPLING_AT + resample.work_size(image.shape, _PIXEL_ROW // 3, pyramid.steps.max()))
+        memory = scratch(
+            _RESAMPLING_AT + resample.work_size(image.shape, _PIXEL_ROW // 3, pyramid.steps.max(initial=1))
+        )
         capacity = int(pyramid.cells.prod(axis=1).sum()) // 16
         while True:
             hits, count = np.empty((capacity, 8), np.float32), np.zeros(1, np.int64)
@@ -68,10 +79,10 @@ class StreamingNets:
         hits = hits[np.lexsort(hits[:, 2::-1].T)]  # threads add them in any order
         return hits[:, :3].astype(np.int64), hits[:, 3:]
 
-    def classify(self, net: str, image: Array, squares: Array) -> Array:
+    def _classify(self, net: str, image: Array, squares: Array) -> Array:
         packed, architecture = self._packed[net], ARCHITECTURES[net]
         buffer, work = buffer_sizes(packed.steps, _BATCH)
-        largest_step = (squares[:, 2] - squares[:, 0]).max() / architecture.side
+        largest_step = (squares[:, 2] - squares[:, 0]).max(initial=1) / architecture.side
         memory = scratch(2 * buffer + max(work, resample.work_size(image.shape, architecture.side, largest_step)))
         outputs = np.empty((len(squares), BLOCK), np.float32)
         threads = thread_count()

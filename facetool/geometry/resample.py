@@ -4,7 +4,9 @@ Each output pixel is the mean of the image over its footprint, and black where t
 footprint is at least one pixel wide, which makes enlarging bilinear.
 """
 
+import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -84,41 +86,49 @@ def resample_square(image: Array, square: Array, side: int, work: Array, out: Ar
     resample_rows(image, square[1], step, side, side, taps, work, out, side)
 
 
-def resampled_squares(image: Array, squares: Array, side: int) -> Array:
-    """Each square as (side, side, 3) floats, on the image's back end."""
+def resampled_squares(images: Sequence[Array], squares: Array, side: int) -> Array:
+    """Each square of the image at its index as (side, side, 3) floats, on the images' back end."""
     steps = (squares[:, 2:] - squares[:, :2]) / side
-    if on_gpu(image):
-        return resampled_grids(image, namespace_of(squares).hstack([squares[:, :2], steps]), side, side)
-    out = np.empty((len(squares), side * side * 3 + 1), np.float32)
-    _crop(len(squares), image, squares, side, scratch(work_size(image.shape, side, steps.max(initial=1))), out)
+    if on_gpu(images[0]):
+        return resampled_grids(images, namespace_of(squares).hstack([squares[:, :2], steps]), side)
+    out, first = np.empty((len(squares), side * side * 3 + 1), np.float32), 0
+    for _, (image, *same) in itertools.groupby(images, id):
+        own, memory = slice(first, first := first + 1 + len(same)), work_size(image.shape, side, steps.max())
+        _crop(1 + len(same), image, squares[own], side, scratch(memory), out[own])
     return out[:, :-1].reshape(-1, side, side, 3)
 
 
-def resampled_grids(image: Array, grids: Array, height: int, width: int) -> Array:
+def resampled_grids(images: Sequence[Array], grids: Array, side: int) -> Array:
     """The GPU's schedule, a job for each pixel. A row of `grids` holds a view's left, top and steps in x and y."""
-    xp = namespace_of(image)
-    out = xp.empty((len(grids), height, width, 3), np.float32)
-    _resample_pixel(len(grids) * height * width, image, xp.asarray(grids), out)
+    xp, distinct = namespace_of(images[0]), {id(image): image for image in images}
+    starts = dict(zip(distinct, itertools.accumulate((one.size for one in distinct.values()), initial=0), strict=False))
+    places = xp.asarray([(starts[id(image)], *image.shape[:2]) for image in images])
+    pixels = xp.concatenate([image.ravel() for image in distinct.values()])
+    out = xp.empty((len(grids), side, side, 3), np.float32)
+    _resample_pixel(len(grids) * side * side, pixels, places, xp.asarray(grids), out)
     return out
 
 
 def crops(image: Array, squares: Array, side: int) -> Array:
     """`resampled_squares` as uint8 RGB."""
-    return (resampled_squares(image, squares, side) / PIXEL_SCALE + (PIXEL_MEAN + 0.5)).astype(np.uint8)
+    floats = resampled_squares([image] * len(squares), squares, side) if len(squares) else np.empty((0, side, side, 3))
+    return (floats / PIXEL_SCALE + (PIXEL_MEAN + 0.5)).astype(np.uint8)
 
 
 @kernel
-def _resample_pixel(job: int, image: Array, grids: Array, out: Array) -> None:
+def _resample_pixel(job: int, pixels: Array, places: Array, grids: Array, out: Array) -> None:
+    """A row of `places` holds where a view's image starts among the pixels, its height and its width."""
     view, row, column = (job // (out.shape[1] * out.shape[2]), job // out.shape[2] % out.shape[1], job % out.shape[2])
     left, right = footprint(grids[view, 0], grids[view, 2], column)
     top, bottom = footprint(grids[view, 1], grids[view, 3], row)
     red, green, blue = 0.0, 0.0, 0.0
-    for y in range(max(math.floor(top), 0), min(math.ceil(bottom), image.shape[0])):
-        for x in range(max(math.floor(left), 0), min(math.ceil(right), image.shape[1])):
+    for y in range(max(math.floor(top), 0), min(math.ceil(bottom), places[view, 1])):
+        for x in range(max(math.floor(left), 0), min(math.ceil(right), places[view, 2])):
             weight = coverage(top, bottom, y) * coverage(left, right, x)
-            red += weight * image[y, x, 0]
-            green += weight * image[y, x, 1]
-            blue += weight * image[y, x, 2]
+            first = places[view, 0] + 3 * (y * places[view, 2] + x)
+            red += weight * pixels[first]
+            green += weight * pixels[first + 1]
+            blue += weight * pixels[first + 2]
     out[view, row, column, 0] = (red - PIXEL_MEAN) * PIXEL_SCALE
     out[view, row, column, 1] = (green - PIXEL_MEAN) * PIXEL_SCALE
     out[view, row, column, 2] = (blue - PIXEL_MEAN) * PIXEL_SCALE

@@ -118,4 +118,4 @@ def _padded(array: Array, shape: tuple[int, ...]) -> Array:
 
 @lru_cache(maxsize=64)
 def _offsets(xp: Any, shape: tuple[int, ...], size: int, channels: int) -> tuple[Array, Array]:
-    return xp.asarray(window_offsets(shape, size)), xp.asarray(tap_offsets(shape[2], shape[3], size, channels))
+    return window_offsets(shape, size, xp), xp.asarray(tap_offsets(shape[2], shape[3], size, channels))

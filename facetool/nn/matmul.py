@@ -20,11 +20,11 @@ _WIDE = max(BLOCK, 2 * LANES)
 _ROWS = min(8, REGISTERS * 3 // 4 // (_WIDE // LANES))
 
 
-def window_offsets(shape: tuple[int, ...], size: int) -> Array:
+def window_offsets(shape: tuple[int, ...], size: int, xp: Any = np) -> Array:
     """Where each `size` × `size` window starts in an array of `shape` (samples, rows, columns, channels)."""
     samples, height, width, stride = shape
-    sample, y, x = np.ogrid[:samples, : height - size + 1, : width - size + 1]
-    return np.ravel(((sample * height + y) * width + x) * stride)
+    sample, y, x = map(xp.arange, (samples, height - size + 1, width - size + 1))
+    return (((sample[:, None, None] * height + y[:, None]) * width + x) * stride).ravel()
 
 
 def tap_offsets(width: int, stride: int, size: int, channels: int) -> Array:

@@ -1,6 +1,6 @@
 """The gathered matrix product of `matmul` for whole arrays, with a schedule for each back end."""
 
-from facetool.compute.backend import Array, on_gpu
+from facetool.compute.backend import Array, namespace_of, on_gpu
 from facetool.compute.cpu import aligned_empty
 from facetool.compute.kernel import kernel
 from facetool.compute.simd import at
@@ -13,10 +13,18 @@ _DEPTH = 1200  # terms summed in a job, whose weights then stay in the L2 cache
 def gathered_product(source: Array, rows: Array, taps: Array, weights: Array) -> Array:
     """`source.flat[rows[:, None] + taps] @ weights`, where the weights' columns are a multiple of BLOCK."""
     if on_gpu(source):
-        return source.ravel()[rows[:, None] + taps] @ weights
+        gathered = namespace_of(source).empty((len(rows), len(taps)), "float32")
+        _gather(gathered.size, source.ravel(), rows, taps, gathered)
+        return gathered @ weights
     parts = aligned_empty((-(-len(taps) // _DEPTH), len(rows), weights.shape[1]))
     _multiply(len(parts) * -(-len(rows) // _ROWS), source.ravel(), rows, taps, weights, parts)
     return parts[0] if len(parts) == 1 else parts.sum(axis=0)
+
+
+@kernel
+def _gather(job: int, source: Array, rows: Array, taps: Array, out: Array) -> None:
+    row, tap = job // out.shape[1], job % out.shape[1]
+    out[row, tap] = source[rows[row] + taps[tap]]
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The batch runner: stages on the thread pool, in order, with error records, progress and a summary."""
 
+import itertools
 import logging
 import sys
 from collections import Counter
@@ -7,11 +8,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from facetool.compute.threads import ordered_map
-from facetool.errors import InputError
+from facetool.errors import InputError, out_of_memory
 from facetool.io.schema import Record
 from facetool.pipeline.item import Item
 
+_MOST_TOGETHER, _MOST_PIXELS = 512, 64_000_000
 _log = logging.getLogger(__name__)
 
 
@@ -22,11 +26,11 @@ def guarded(item: Item) -> Iterator[None]:
         yield
     except InputError as error:
         item.record["error"] = str(error)
-    except MemoryError:
-        item.record["error"] = "there is not enough memory for it; try a lower --jobs"
+    except MemoryError as error:
+        item.record["error"] = out_of_memory(error)
 
 
-def each(stage: Callable[[Item], None], items: Iterable[Item], *, keep_pixels: bool = True) -> Iterator[Item]:
+def each(stage: Callable[[Item], object], items: Iterable[Item], *, keep_pixels: bool = True) -> Iterator[Item]:
     """Run a stage on every item that has not failed, several at a time."""
 
     def run(item: Item) -> Item:
@@ -38,6 +42,40 @@ def each(stage: Callable[[Item], None], items: Iterable[Item], *, keep_pixels: b
         return item
 
     return ordered_map(run, items)
+
+
+def together(
+    stage: Callable[..., None],
+    items: Iterable[Item],
+    wanted: Callable[[Item], bool],
+    xp: Any,
+    *,
+    keep_pixels: bool = True,
+) -> Iterator[Item]:
+    """Run `stage(*items)` on those that are wanted. The GPU takes many at once, while the pool reads the next."""
+    if xp is np:
+        yield from each(lambda item: stage(item) if wanted(item) else None, items, keep_pixels=keep_pixels)
+        return
+    loaded = each(lambda item: item.pixels_on(xp) if wanted(item) else None, items)
+    while batch := list(_limited(loaded)):
+        chosen = [item for item in batch if not item.failed and wanted(item)]
+        try:
+            stage(*chosen)
+        except (InputError, MemoryError):  # each then meets its own fate
+            for item in chosen:
+                with guarded(item):
+                    stage(item)
+        for item in batch if not keep_pixels else ():
+            item.release()
+        yield from batch
+
+
+def _limited(items: Iterator[Item]) -> Iterator[Item]:
+    pixels = 0
+    for item in itertools.islice(items, _MOST_TOGETHER):
+        yield item
+        if (pixels := pixels + item.record.get("width", 0) * item.record.get("height", 0)) > _MOST_PIXELS:
+            return
 
 
 def progress(items: Iterable[Any], total: int | None, unit: str) -> Iterator[Any]:

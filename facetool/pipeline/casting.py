@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import cast
 
-from facetool.compute.backend import Array, namespace
+from facetool.compute.backend import Array
 from facetool.errors import InputError, ModelError, UsageError, naming
 from facetool.files import reading
 from facetool.io import suffixes
@@ -115,7 +115,7 @@ class Cast:
 
     def open_target(self) -> tuple[Footage, Target]:
         footage = self._footage(self.target)
-        return footage, Target.of(self.loaded.model, footage.track, namespace(self.aligner.detector.backend))
+        return footage, Target.of(self.loaded.model, footage.track, self.aligner.detector.xp)
 
     def open_source(self, target: Target, *, pictures: bool) -> driving.Source:
         side, path = self.source, self.source.path

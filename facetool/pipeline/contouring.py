@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Contourer:
     splitting: bool  # whether it is a level set
     starts: Outlines
     selector: Selector
+    xp: Any
     mask: Destination | None = None
     svg: Destination | None = None
     animation: Destination | None = None
@@ -64,7 +65,7 @@ class Contourer:
             yield item
 
     def _annotate(self, item: Item, last: list[Array]) -> None:
-        starts, image = last or self.starts.curves(item, self.selector), item.picture().opaque()
+        starts, image = last or self.starts.curves(item, self.selector), item.pixels_on(self.xp)
         trace = [starts]
         watch = trace.append if self.animation else None
         if self.splitting:

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from facetool.compute.backend import Array, namespace
 from facetool.detect.settings import Settings
 from facetool.io.schema import Record, follows, rounded, stacked, time_of
-from facetool.pipeline.batch import each
+from facetool.pipeline.batch import together
 from facetool.pipeline.item import Item
 
 if TYPE_CHECKING:
@@ -34,43 +34,39 @@ class Detector:
     settings: Settings = Settings()  # noqa: RUF009
     backend: str = "cpu"
 
-    def load(self) -> "Loaded":
-        return self._loaded
-
     @cached_property
-    def _loaded(self) -> "Loaded":
+    def loaded(self) -> "Loaded":
         from facetool.models import registry
 
         return registry.load("mtcnn", self.model)
 
-    def nets(self) -> "Nets":
-        return _nets(self.load(), self.backend)
+    @property
+    def xp(self) -> Any:
+        return namespace(self.backend)
 
-    def find(self, image: Array) -> "Faces":
+    def nets(self) -> "Nets":
+        return _nets(self.loaded, self.xp)
+
+    def find(self, *images: Array) -> list["Faces"]:
         from facetool.detect.cascade import find_faces
 
-        return find_faces(image, self.nets(), self.settings)
+        return find_faces(images, self.nets(), self.settings) if images else []
 
-    def annotate(self, item: Item) -> None:
-        faces, loaded = self.find(item.picture().opaque()), self.load()
-        item.record["faces"] = [
-            {"box": box, "score": score, "keypoints": keypoints}
-            for box, score, keypoints in zip(
-                rounded(faces.boxes), rounded(faces.scores, 6), rounded(faces.keypoints), strict=True
-            )
-        ]
-        item.credit("detect", model=loaded.name, digest=loaded.digest)
+    def annotate(self, *items: Item) -> None:
+        for item, faces in zip(items, self.find(*(item.pixels_on(self.xp) for item in items)), strict=True):
+            columns = rounded(faces.boxes), rounded(faces.scores, 6), rounded(faces.keypoints)
+            item.record["faces"] = [
+                {"box": box, "score": score, "keypoints": keypoints}
+                for box, score, keypoints in zip(*columns, strict=True)
+            ]
+            item.credit("detect", model=self.loaded.name, digest=self.loaded.digest)
 
     def complete(
         self, items: Iterable[Item], *, keep_pixels: bool = True, needs_faces: Callable[[Record], bool] = lacks_faces
     ) -> Iterator[Item]:
         """Detect in the items whose records have no faces yet."""
-
-        def stage(item: Item) -> None:
-            if needs_faces(item.record):
-                self.annotate(item)
-
-        return with_tracks(each(stage, items, keep_pixels=keep_pixels))
+        done = together(self.annotate, items, lambda item: needs_faces(item.record), self.xp, keep_pixels=keep_pixels)
+        return with_tracks(done)
 
 
 def with_tracks(items: Iterable[Item]) -> Iterator[Item]:
@@ -92,7 +88,7 @@ def with_tracks(items: Iterable[Item]) -> Iterator[Item]:
 
 
 @lru_cache(maxsize=4)
-def _nets(loaded: "Loaded", backend: str) -> "Nets":
+def _nets(loaded: "Loaded", xp: Any) -> "Nets":
     from facetool.detect.schedules import nets_on
 
-    return nets_on(loaded.model, namespace(backend))
+    return nets_on(loaded.model, xp)

@@ -82,7 +82,7 @@ class _Follower:
             face.pop("landmarks", None)
             if same := face_at(face, carried):
                 face["landmarks"] = same["landmarks"]
-        self._aligner.fit_faces(item, [face for face in faces if "landmarks" not in face])
+        self._aligner.fit_faces([(item, face) for face in faces if "landmarks" not in face])
         self._held = []
         for face in faces:
             self._hold(face)
@@ -93,7 +93,7 @@ class _Follower:
         if not faces or len(faces) < before or time_of(record) >= self._next_search:
             self._aligner.face_detector().annotate(item)
             new = [face for face in record["faces"] if not face_at(face, faces)]
-            self._aligner.fit_faces(item, new)
+            self._aligner.fit_faces([(item, face) for face in new])
             faces += map(self._hold, new)
             self._next_search = time_of(record) + _NEWCOMER_SECONDS * (len(faces) == len(self._held))
         record["faces"] = sorted(faces, key=lambda face: -face["score"])
@@ -109,7 +109,9 @@ class _Follower:
         held, self._held = self._held, []
         faces: list[Face] = []
         starts = np.array([last for _, _, last in held], np.complex64)
-        for (detected, then, _), landmarks in zip(held, self._aligner.landmarks(item, starts, "previous"), strict=True):
+        for (detected, then, _), landmarks in zip(
+            held, self._aligner.landmarks([item] * len(held), starts, "previous"), strict=True
+        ):
             face = detected | {"landmarks": landmarks}
             matrix = transforms.fit_similarity(transforms.as_points(then), np.array(landmarks["points"]))
             box = np.array(face["box"])

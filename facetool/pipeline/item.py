@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from facetool import __version__
+from facetool.compute.backend import Array
 from facetool.errors import InputError
 from facetool.io.picture import Picture
 from facetool.io.schema import Record
@@ -20,6 +21,7 @@ class Item:
     frame: "Frame | None" = None
     targets: dict[object, list[Path]] = field(default_factory=dict)  # the files to write, by destination
     _picture: Picture | None = None
+    _opaque: Array | None = None
 
     @property
     def failed(self) -> bool:
@@ -38,13 +40,19 @@ class Item:
             self._picture = picture
         return self._picture
 
+    def pixels_on(self, xp: Any) -> Array:
+        """The opaque RGB pixels on the back end, where they stay for the later stages."""
+        if self._opaque is None:
+            self._opaque = xp.asarray(self.picture().opaque())
+        return self._opaque
+
     def with_picture(self, picture: Picture) -> "Item":
         """A copy that need not decode it again."""
         return Item(dict(self.record), self.path, self.frame, _picture=picture)
 
     def release(self) -> None:
         """Free the pixels while the record waits for its turn to be written."""
-        self._picture = None
+        self._picture = self._opaque = None
 
     def credit(self, stage: str, **facts: Any) -> None:
         """Say in the record what produced a stage."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from facetool.compute.backend import Array, namespace, to_host
+from facetool.compute.backend import Array, to_host
 from facetool.errors import InputError, UsageError, naming
 from facetool.io.picture import Picture
 from facetool.io.schema import stacked
@@ -52,18 +52,19 @@ class Matter:
 
         if not len(boxes):
             raise InputError("it shows no face to derive a trimap from; give one with --trimap")
-        return portrait_trimap(image, boxes, self.loaded.model, namespace(self.detector.backend))
+        return portrait_trimap(image, boxes, self.loaded.model, self.detector.xp)
 
     def alpha(self, image: Array, trimap: Array) -> tuple[Array, dict[str, Any]]:
-        xp = namespace(self.detector.backend)
+        """On the back end."""
+        xp = self.detector.xp
         solution = solve_alpha(xp.asarray(image), xp.asarray(trimap), self.settings)
         facts = {"unknown": solution.unknowns, "solver": solution.solver, "iterations": solution.iterations}
-        return to_host(solution.alpha), facts
+        return solution.alpha, facts
 
     def foreground(self, image: Array, alpha: Array) -> Array:
         from facetool.matte.foreground import estimate_foreground
 
-        xp = namespace(self.detector.backend)
+        xp = self.detector.xp
         return to_host(estimate_foreground(xp.asarray(image), xp.asarray(alpha)))
 
     def trimap(self, item: Item) -> tuple[Array, dict[str, Any]]:
@@ -151,15 +152,15 @@ class Products:
             if self.trimap:
                 save(self._path(item, "trimap"), Picture(trimap))
             if self.alpha or self.cutout:
-                alpha, solved = matter.alpha(picture.opaque(), trimap)
+                colours, is_opaque = item.pixels_on(matter.detector.xp), picture.pixels.shape[2] == 3
+                alpha, solved = matter.alpha(colours, trimap)
                 facts |= solved
-                shown = alpha * (picture.pixels[..., 3] / np.float32(255)) if picture.pixels.shape[2] == 4 else alpha
+                shown = to_host(alpha) if is_opaque else to_host(alpha) * (picture.pixels[..., 3] / np.float32(255))
             if self.alpha:
                 self._save_alpha(self._path(item, "alpha"), shown)
             if self.cutout:
-                pixels = self._composed(
-                    picture, matter.foreground(np.ascontiguousarray(picture.pixels[..., :3]), alpha), shown
-                )
+                colours = colours if is_opaque else np.ascontiguousarray(picture.pixels[..., :3])
+                pixels = self._composed(picture, matter.foreground(colours, alpha), shown)
                 if film:
                     frames[item], facts["cutout"] = pixels, str(film.path)
                 else:

@@ -85,7 +85,7 @@ def _chip(entry: Labelled, backend: str) -> tuple[Array, Array, Array]:
         image, transforms.similarity(scale, shift), tuple(np.maximum((last - first) * scale, 1).astype(int))
     )
     shape = shape * scale + shift
-    found = Detector(settings=Settings(max(radius * scale, 12)), backend=backend).find(chip)
+    (found,) = Detector(settings=Settings(max(radius * scale, 12)), backend=backend).find(chip)
     keypoints = transforms.as_complex(found.keypoints)
     offsets = abs(keypoints.mean(axis=1) - shape.mean()) / shape.std()
     return chip, shape, keypoints[offsets.argmin()] if offsets.min(initial=1) < 0.6 else np.full(5, np.nan, complex)

@@ -42,10 +42,10 @@ def train(
     asked = (
         [[item.record["name"], item.record.get("faces")] for item in items],
         repr(plan),
-        [model and model.load().digest for model in (teacher, start)],
+        [model and model.loaded.digest for model in (teacher, start)],
     )
     run = hashlib.sha256(to_json(asked)).hexdigest()
-    first = State.of(start.load().model) if start else State.initial(plan.seed)
+    first = State.of(start.loaded.model) if start else State.initial(plan.seed)
     state = checkpoint.read(saved, run) if resume and saved.exists() else first
     if done := sum(state.rounds_done.values()):
         _log.info("resuming from %s", saved)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from facetool.compute.backend import Array, namespace_of, to_host
+from facetool.geometry.sampling import sampled
 from facetool.reenact.camera import Camera, unit
 from facetool.reenact.face_model import Surface
 from facetool.reenact.linear import Linear
-from facetool.reenact.raster import sampled
 from facetool.reenact.scene import Moment, Person, Sighting, coefficients
 from facetool.reenact.solver import Level, Solver
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from facetool.compute.backend import Array, namespace_of, to_host
+from facetool.geometry.sampling import sampled
 from facetool.reenact.camera import HARMONICS, Camera, harmonics, shading_derivatives, unit
 from facetool.reenact.face_model import JAW, SLIDES, Surface
 from facetool.reenact.linear import Linear
-from facetool.reenact.raster import sampled
 from facetool.reenact.scene import Moment, Person, coefficients
 
 FOCAL, SHAPE, LIGHTS = 6, 7, 3 * HARMONICS
@@ -31,21 +31,23 @@ def colour_term(
     """The rendered colour of each point of the surface, less the image's. Unless `moving`, geometry is held."""
     xp, shape = namespace_of(image), coefficients(person, moment)
     turned = moment.turned(points.positions(shape))
-    projected = camera.project(turned + xp.asarray(moment.translation, np.float32))
+    projected = camera.project(turned + xp.asarray(moment.translation[..., None, :], np.float32))
     units, lengths = unit(moment.turned(points.normals(shape)))
     seen, bands, albedo = sampled(image, projected), harmonics(units), points.albedo(person.albedo)
     shading = bands @ xp.asarray(moment.lighting, np.float32)
-    jacobian = xp.zeros((len(turned), 3, SHAPE + len(shape) + len(person.albedo) + LIGHTS), np.float32)
+    jacobian = xp.zeros((*turned.shape, SHAPE + shape.shape[-1] + len(person.albedo) + LIGHTS), np.float32)
     if moving:
         by_normal = albedo[..., None] * shading_derivatives(units, moment.lighting)
         _add_turn(jacobian, units, by_normal)
-        by_normal -= xp.einsum("nck,nk->nc", by_normal, units)[..., None] * units[:, None]
+        by_normal -= xp.einsum("...ck,...k->...c", by_normal, units)[..., None] * units[..., None, :]
         points.normals.add_derivatives(_in_model(by_normal / lengths[..., None], moment), jacobian, SHAPE)
         _add_motion(jacobian, -seen[..., 1:], points.positions, turned, projected, camera, moment)
     if len(person.albedo):
-        points.albedo.add_derivatives(shading[..., None] * xp.eye(3, dtype=np.float32), jacobian, SHAPE + len(shape))
+        points.albedo.add_derivatives(
+            shading[..., None] * xp.eye(3, dtype=np.float32), jacobian, SHAPE + shape.shape[-1]
+        )
     for channel in range(3):
-        jacobian[:, channel, channel - LIGHTS :: 3] = albedo[:, channel, None] * bands
+        jacobian[..., channel, channel - LIGHTS :: 3] = albedo[..., channel, None] * bands
     return Linearised(albedo * shading - seen[..., 0], jacobian)
 
 
@@ -107,19 +109,19 @@ def _add_motion(
 ) -> None:
     """From the residuals' (points, rows, 2) derivatives by the points' places in the image."""
     by_point = camera.derivatives(projected)
-    by_point = by_pixel[..., :1] * by_point[:, None, 0] + by_pixel[..., 1:] * by_point[:, None, 1]
+    by_point = by_pixel[..., :1] * by_point[..., :1, :] + by_pixel[..., 1:] * by_point[..., 1:, :]
     _add_turn(jacobian, turned, by_point)
     jacobian[..., 3:6] = by_point
     # A longer lens comes with a step back, so that the face keeps its size.
-    jacobian[..., FOCAL] = by_point[..., 2] * -turned[:, 2:]
+    jacobian[..., FOCAL] = by_point[..., 2] * -turned[..., 2:]
     positions.add_derivatives(_in_model(by_point, moment), jacobian, SHAPE)
 
 
 def _add_turn(jacobian: Array, vectors: Array, by_vector: Array) -> None:
     for axis, (u, v) in enumerate(((1, 2), (2, 0), (0, 1))):
-        jacobian[..., axis] += vectors[:, u, None] * by_vector[..., v] - vectors[:, v, None] * by_vector[..., u]
+        jacobian[..., axis] += vectors[..., u, None] * by_vector[..., v] - vectors[..., v, None] * by_vector[..., u]
 
 
 def _in_model(derivatives: Array, moment: Moment) -> Array:
     rotation = namespace_of(derivatives).asarray(moment.rotation, np.float32)
-    return (derivatives.reshape(-1, 3) @ rotation).reshape(derivatives.shape)
+    return (derivatives.reshape(*rotation.shape[:-2], -1, 3) @ rotation).reshape(derivatives.shape)

@@ -20,7 +20,8 @@ class Linear:
 
     def __call__(self, coefficients: Array) -> Array:
         weights = namespace_of(self.mean).asarray(coefficients, np.float32)
-        return self.mean + (self.modes.reshape(self.mean.size, len(weights)) @ weights).reshape(-1, 3)
+        modes = self.modes.reshape(*self.mean.shape[:-2], 3 * self.mean.shape[-2], weights.shape[-1])
+        return self.mean + (modes @ weights[..., None]).reshape(self.mean.shape)
 
     def at(self, vertices: Array, weights: Array) -> "Linear":
         return Linear(blended(self.mean, vertices, weights), blended(self.modes, vertices, weights))
@@ -32,14 +33,18 @@ class Linear:
 
     def add_derivatives(self, outer: Array, out: Array, first: int) -> None:
         """The chain rule: add (points, rows, 3) × the modes to `out`'s columns from `first` on."""
-        _chain(len(outer), namespace_of(outer).ascontiguousarray(outer, np.float32), self.modes, first, out)
+        outer, count = namespace_of(outer).ascontiguousarray(outer, np.float32), self.mean.size // 3
+        outer, modes, out = (part.reshape(count, *part.shape[-2:]) for part in (outer, self.modes, out))
+        _chain(count, outer, modes, first, out)
 
 
 def blended(values: Array, vertices: Array, weights: Array) -> Array:
     """For each row of vertices and weights, the weighted sum of their float32 values."""
+    *points, corners = vertices.shape
+    vertices, weights = vertices.reshape(-1, corners), weights.reshape(-1, corners)
     out = namespace_of(values).zeros((len(vertices), values[0].size), np.float32)
     _blend(len(vertices), values.reshape(len(values), out.shape[1]), vertices, weights, out)
-    return out.reshape(len(vertices), *values.shape[1:])
+    return out.reshape(*points, *values.shape[1:])
 
 
 @brief_kernel

@@ -55,23 +55,3 @@ def _rasterise(
                     if total > nearness[y, x] * area:
                         nearness[y, x], seen[y, x] = total / area, triangle
                         weights[y, x, 0], weights[y, x, 1], weights[y, x, 2] = of_a / total, of_b / total, of_c / total
-
-
-def sampled(image: Array, points: Array) -> Array:
-    """(points, channels, 3): the bilinear value of a float32 image at each x and y, and its two derivatives."""
-    out = namespace_of(image).empty((len(points), image.shape[2], 3), np.float32)
-    _sample(len(points), image, points, out)
-    return out
-
-
-@brief_kernel
-def _sample(job: int, image: Array, points: Array, out: Array) -> None:
-    x = min(points[job, 0] + 0.0, image.shape[1] - 1.001) if points[job, 0] > 0 else 0.0
-    y = min(points[job, 1] + 0.0, image.shape[0] - 1.001) if points[job, 1] > 0 else 0.0
-    left, top = int(x), int(y)
-    for channel in range(image.shape[2]):
-        upper, lower = image[top, left, channel], image[top + 1, left, channel]
-        upper_step, lower_step = image[top, left + 1, channel] - upper, image[top + 1, left + 1, channel] - lower
-        down = lower - upper + (x - left) * (lower_step - upper_step)
-        out[job, channel, 0] = upper + (x - left) * upper_step + (y - top) * down
-        out[job, channel, 1], out[job, channel, 2] = upper_step + (y - top) * (lower_step - upper_step), down

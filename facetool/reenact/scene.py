@@ -1,5 +1,6 @@
 """What is seen in a frame, what is solved for, and how the model is drawn with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,26 +54,31 @@ class Person:
 
 @dataclass(frozen=True, eq=False)
 class Moment:
-    """What changes from frame to frame."""
+    """What changes from frame to frame. For a batch of frames, each array has a first axis, as their points do."""
 
     rotation: Array
     translation: Array
     expression: Array
     lighting: Array  # (9, 3)
 
+    @classmethod
+    def batch(cls, moments: Sequence["Moment"]) -> "Moment":
+        return cls(*map(np.array, zip(*(vars(moment).values() for moment in moments), strict=True)))
+
     def turned(self, vectors: Array) -> Array:
-        return vectors @ namespace_of(vectors).asarray(self.rotation.T, np.float32)
+        return vectors @ namespace_of(vectors).asarray(self.rotation.mT, np.float32)
 
     def placed(self, points: Array) -> Array:
         """In the camera's frame."""
-        return self.turned(points) + namespace_of(points).asarray(self.translation, np.float32)
+        return self.turned(points) + namespace_of(points).asarray(self.translation[..., None, :], np.float32)
 
     def shading(self, normals: Array) -> Array:
         return harmonics(unit(self.turned(normals))[0]) @ namespace_of(normals).asarray(self.lighting, np.float32)
 
 
 def coefficients(person: Person, moment: Moment) -> Array:
-    return np.concatenate([person.identity, moment.expression])
+    identity = np.zeros((*moment.expression.shape[:-1], 1)) + person.identity
+    return np.concatenate([identity, moment.expression], axis=-1)
 
 
 def rendered(

@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
-from facetool.compute.backend import Array, namespace_of, to_host
+from facetool.compute.backend import Array, namespace_of, on_gpu, to_host
 from facetool.compute.threads import ordered_map
+from facetool.geometry.filters import gaussian
+from facetool.geometry.sampling import sampled
 from facetool.reenact.camera import AMBIENT, Camera, nearest_rotation
 from facetool.reenact.energy import LIGHTS, SHAPE, LandmarkTerm, Linearised, colour_term, landmark_candidates
 from facetool.reenact.face_model import JAW, SKIN, FaceModel, Surface
 from facetool.reenact.linear import Linear
 from facetool.reenact.mesh import normals
-from facetool.reenact.raster import Raster, rasterised, sampled
+from facetool.reenact.raster import Raster, rasterised
 from facetool.reenact.scene import CROP, Moment, Person, Sighting, coefficients
 from facetool.reenact.step import step
 
@@ -38,10 +39,19 @@ class Level:
     moving: bool = True  # if not, it solves for albedo and lighting alone
 
 
+class Compared(NamedTuple):
+    """What the dense term compares in some frames, which are the first axis. The GPU takes all frames at once."""
+
+    frames: range
+    points: Surface  # as many in each frame
+    counted: Array  # (frames, points, 1): 0 for a point that only fills up the batch
+    images: Array
+
+
 class Fit(NamedTuple):
     person: Person
     moments: Sequence[Moment]
-    visible: Sequence[Any]  # for each frame, the points and the image that the dense term compares, or None
+    compared: Sequence[Compared] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +100,7 @@ class Solver:
     ) -> Fit:
         """So many steps on the landmarks alone, and then each level's with the dense term."""
         marks = [LandmarkTerm.of(self.candidates, one.landmarks, one.confidence) for one in sightings]
-        fit = Fit(person, moments, [None] * len(sightings))
+        fit = Fit(person, moments)
         for _ in range(steps):
             fit = self._stepped(sightings, marks, fit, moving=True)
         for level in levels:
@@ -100,18 +110,37 @@ class Solver:
         return fit
 
     def _looked_at(self, sightings: Sequence[Sighting], fit: Fit, level: Level) -> Fit:
-        return fit._replace(
-            visible=self._each(lambda n: self._visible(sightings[n], fit.person, fit.moments[n], level), fit)
-        )
+        count = len(sightings)
+        groups = [range(count)] if on_gpu(self.triangles) else [range(n, n + 1) for n in range(count)]
+        return fit._replace(compared=_each(lambda frames: self._compared(frames, sightings, fit, level), groups))
 
     def _stepped(self, sightings: Sequence[Sighting], marks: Sequence[LandmarkTerm], fit: Fit, *, moving: bool) -> Fit:
-        equations = self._each(
-            lambda n: self._equations(sightings[n], marks[n], fit.visible[n], fit.person, fit.moments[n], moving), fit
-        )
-        return Fit(*step(self.model, equations, fit.person, fit.moments, self.usual_focal, moving), fit.visible)
+        """Each frame's JᵀJ and JᵀF, and the step that they give."""
+        person, cameras = fit.person, [camera_of(sighting, fit.person) for sighting in sightings]
+        size = SHAPE + len(coefficients(person, fit.moments[0])) + len(person.albedo) + LIGHTS
+        hessians, gradients = np.zeros((len(cameras), size, size)), np.zeros((len(cameras), size))
 
-    def _each(self, work: Callable[[int], Any], fit: Fit) -> list[Any]:
-        return list((ordered_map if len(fit.moments) > 1 else map)(work, range(len(fit.moments))))
+        def add(frames: range, term: Linearised, weight: float, stride: float = 1) -> None:
+            columns = term.jacobian.shape[-1]
+            jacobian, own = term.jacobian.reshape(len(frames), -1, columns), slice(frames.start, frames.stop)
+            hessians[own, :columns, :columns] += weight / stride * to_host(jacobian.mT @ jacobian)
+            gradients[own, :columns] += weight * to_host(term.residuals.reshape(len(frames), 1, -1) @ jacobian)[:, 0]
+
+        def add_dense(seen: Compared) -> None:
+            camera, moment = _batched(seen, cameras, fit.moments)
+            residuals, jacobian = colour_term(seen.points, seen.images, camera, person, moment, moving=moving)
+            norms = (residuals * residuals).sum(axis=2, keepdims=True) ** 0.5
+            shares = seen.counted / seen.counted.sum(axis=1, keepdims=True).clip(1)
+            roots = (shares / (2 * norms.clip(_LEAST_RESIDUAL) * (1 + (norms / _OUTLIER) ** 4))) ** 0.5
+            jacobian *= roots[..., None]
+            add(seen.frames, Linearised(residuals * roots, jacobian), COLOUR, _STRIDE if moving else 1)
+
+        for n in range(len(cameras)) if moving else ():
+            term = marks[n](cameras[n], person, fit.moments[n])
+            add(range(n, n + 1), term, LANDMARKS if fit.compared else LANDMARKS_ALONE)
+        _each(add_dense, fit.compared)
+        equations = list(zip(hessians, gradients, strict=True))
+        return Fit(*step(self.model, equations, person, fit.moments, self.usual_focal, moving), fit.compared)
 
     def raster(self, sighting: Sighting, person: Person, moment: Moment, stride: int = 1) -> tuple[Raster, Array]:
         """Of the crop at every `stride`th pixel, and where the vertices are in the crop."""
@@ -121,8 +150,21 @@ class Solver:
         shrunk = projected * namespace_of(projected).asarray([1 / stride, 1 / stride, 1], np.float32)
         return rasterised(shrunk, self.triangles, (CROP // stride,) * 2), projected
 
-    def _visible(self, sighting: Sighting, person: Person, moment: Moment, level: Level) -> tuple[Surface, Array]:
-        """The points of the skin that the pixels see, and the image at this level."""
+    def _compared(self, frames: range, sightings: Sequence[Sighting], fit: Fit, level: Level) -> Compared:
+        xp, found = (
+            namespace_of(self.triangles),
+            [self._visible(sightings[n], fit.person, fit.moments[n], level) for n in frames],
+        )
+        shape = len(frames), max(1, *(len(vertices) for vertices, _ in found)), 3
+        vertices, weights = xp.zeros(shape, np.int32), xp.zeros(shape, np.float32)
+        for row, (own_vertices, own_weights) in enumerate(found):
+            vertices[row, : len(own_vertices)], weights[row, : len(own_vertices)] = own_vertices, own_weights
+        images = [gaussian(xp.asarray(sightings[n].pixels) * np.float32(1 / 255), level.blur) for n in frames]
+        counted = weights.sum(axis=2, keepdims=True).round()
+        return Compared(frames, self.surface.at(vertices, weights), counted, xp.stack(images))
+
+    def _visible(self, sighting: Sighting, person: Person, moment: Moment, level: Level) -> tuple[Array, Array]:
+        """The points of the skin that the pixels see, as vertices and their weights."""
         xp, (raster, _) = namespace_of(self.triangles), self.raster(sighting, person, moment, level.stride)
         (left, top), (right, bottom) = sighting.bounds / level.stride
         y, x = xp.divmod(raster.pixels, CROP // level.stride)
@@ -134,49 +176,28 @@ class Solver:
             & (y < bottom - 1)
         )
         kept &= moment.turned(self.surface.normals.mean[raster.vertices[:, 0]])[:, 2] > _LEAST_FACING
-        image: Array = sighting.pixels * np.float32(1 / 255)
-        image = cv2.GaussianBlur(image, (0, 0), level.blur) if level.blur else image
-        return self.surface.at(raster.vertices[kept], raster.weights[kept]), xp.asarray(image)
+        return raster.vertices[kept], raster.weights[kept]
 
-    def _equations(
-        self,
-        sighting: Sighting,
-        marks: LandmarkTerm,
-        dense: tuple[Surface, Array] | None,
-        person: Person,
-        moment: Moment,
-        moving: bool,
-    ) -> tuple[Array, Array]:
-        """One frame's JᵀJ and JᵀF."""
-        camera, size = (
-            camera_of(sighting, person),
-            SHAPE + len(coefficients(person, moment)) + len(person.albedo) + LIGHTS,
-        )
-        hessian, gradient = np.zeros((size, size)), np.zeros(size)
 
-        def add(term: Linearised, weight: float, stride: float = 1) -> None:
-            jacobian, own = term.jacobian.reshape(term.residuals.size, -1), slice(term.jacobian.shape[2])
-            hessian[own, own] += weight / stride * to_host(jacobian.T @ jacobian)
-            gradient[own] += weight * to_host(term.residuals.ravel() @ jacobian)
+def _each(work: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
+    return list((ordered_map if len(parts) > 1 else map)(work, parts))
 
-        if moving:
-            add(marks(camera, person, moment), LANDMARKS if dense else LANDMARKS_ALONE)
-        if dense and len(dense[0].albedo.mean):
-            residuals, jacobian = colour_term(*dense, camera, person, moment, moving=moving)
-            norms = (residuals * residuals).sum(axis=1, keepdims=True) ** 0.5
-            roots = (2 * norms.clip(_LEAST_RESIDUAL) * (1 + (norms / _OUTLIER) ** 4)) ** -0.5
-            jacobian *= roots[..., None]
-            add(Linearised(residuals * roots, jacobian), COLOUR / len(norms), _STRIDE if moving else 1)
-        return hessian, gradient
+
+def _batched(seen: Compared, cameras: Sequence[Camera], moments: Sequence[Moment]) -> tuple[Camera, Moment]:
+    numbers = [(cameras[n].focal, *cameras[n].centre) for n in seen.frames]
+    focal, x, y = namespace_of(seen.images).asarray(np.array(numbers, np.float32).T[..., None])
+    return Camera(focal, (x, y)), Moment.batch([moments[n] for n in seen.frames])
 
 
 def camera_of(sighting: Sighting, person: Person) -> Camera:
     return person.camera.within(sighting.corner, sighting.scale)
 
 
-def residual_norms(points: Surface, image: Array, camera: Camera, person: Person, moment: Moment) -> Array:
-    shape = coefficients(person, moment)
-    seen = sampled(image, camera.project(moment.placed(points.positions(shape))))[..., 0]
-    return namespace_of(seen).linalg.norm(
-        points.albedo(person.albedo) * moment.shading(points.normals(shape)) - seen, axis=1
-    )
+def residual_norms(sighting: Sighting, fit: Fit) -> Array:
+    """On the host, at the points that were compared in a fit of this one frame."""
+    person, (seen,) = fit.person, fit.compared
+    camera, moment = _batched(seen, [camera_of(sighting, person)], fit.moments)
+    points, shape = seen.points, coefficients(person, moment)
+    colours = sampled(seen.images, camera.project(moment.placed(points.positions(shape))))[..., 0]
+    residuals = points.albedo(person.albedo) * moment.shading(points.normals(shape)) - colours
+    return to_host(((residuals * residuals).sum(axis=2) ** 0.5)[seen.counted[..., 0] > 0])

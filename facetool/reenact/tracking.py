@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from facetool.compute.backend import Array, to_host
+from facetool.compute.backend import Array
 from facetool.reenact.bundling import Bundle
 from facetool.reenact.camera import nearest_rotation
 from facetool.reenact.scene import Moment, Person, Sighting
-from facetool.reenact.solver import Level, Solver, camera_of, residual_norms
+from facetool.reenact.solver import Level, Solver, residual_norms
 
 _FIRST_STEPS, _NEXT_STEPS = 5, 2
 _LIGHTING, _LEVEL = Level(0.5, 4, 2, moving=False), Level(0.5, 3, 3)
@@ -45,8 +45,8 @@ class Tracker:
                 shift = (seen - last).mean(axis=0) * (-1, 1) * moment.translation[2] / person.camera.focal
                 moment = replace(moment, translation=moment.translation + np.append(shift, 0))
                 steps = int(np.abs(seen - last - (seen - last).mean(axis=0)).max() > _QUICK * seen.std(axis=0).mean())
-            _, (moment,), ((points, image),) = solver.solve([sighting], person, [moment], steps, levels)
-            norms, last = to_host(residual_norms(points, image, camera_of(sighting, person), person, moment)), seen
+            fit = solver.solve([sighting], person, [moment], steps, levels)
+            (moment,), norms, last = fit.moments, residual_norms(sighting, fit), seen
             yield moment, (float(norms.mean()), float((norms > _UNEXPLAINED).mean())) if len(norms) else (1.0, 1.0)
 
     def smoothed(self, times: Array, moments: Sequence[Moment], shots: Array) -> list[Moment]:

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from facetool.compute.backend import Array
+from facetool.compute.backend import Array, to_host
 from facetool.errors import UsageError
 from facetool.geometry.contours import area, filled, length, outlines, resampled
+from facetool.geometry.filters import gaussian, remapped
 from facetool.snake.result import Contour, Watcher, start_radius, within
 from facetool.snake.settings import Settings
 from facetool.snake.view import View, level_scales
@@ -55,8 +56,7 @@ def _evolved(
 ) -> tuple[list[Array], int, bool]:
     """The curves in the view, the steps, and whether they settled."""
     inside = start = filled(list(map(view.inward, curves)), tuple(view.size))
-    levels: Array = np.float32(2) * inside - 1
-    grid = np.dstack(np.meshgrid(*map(np.arange, view.size))).astype(np.float32)
+    levels, grid = 2 * view.xp.asarray(inside, np.float32) - 1, view.places()
     # A blur of σ moves the level by σ²/2 times its curvature.
     sigma, speck = (
         max((settings.tension * radius * view.scale) ** 0.5 * 0.7, 0.6),
@@ -70,13 +70,12 @@ def _evolved(
                 return [], steps, True
             source, pressure = grid - field[..., :2], 0.6 * field[..., 2]
         for _ in range(taken := min(_BURST, most - steps)):
-            carried = cv2.remap(levels, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            levels = cv2.GaussianBlur((_GAIN * carried + pressure).clip(-1, 1), (0, 0), sigma)
-        before, inside, steps = inside, levels > 0, steps + taken
+            levels = gaussian((_GAIN * remapped(levels, source) + pressure).clip(-1, 1), sigma)
+        before, inside, steps = inside, to_host(levels > 0), steps + taken
         outline = np.count_nonzero(inside[1:] != inside[:-1]) + np.count_nonzero(inside[:, 1:] != inside[:, :-1])
         settled = bool(np.count_nonzero(inside != before) <= _SETTLED * _BURST * outline)
         if watch:
-            watch(list(map(view.outward, outlines(levels))))
-    _, parts = cv2.connectedComponents(inside.view(np.uint8))
+            watch(list(map(view.outward, outlines(to_host(levels)))))
+    levels, (_, parts) = to_host(levels), cv2.connectedComponents(inside.view(np.uint8))
     levels[inside & ~np.isin(parts, np.unique(parts[start]))] = -1
     return [curve for curve in outlines(levels) if abs(area(curve)) > speck], steps, settled

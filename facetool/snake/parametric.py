@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facetool.compute.backend import Array
+from facetool.compute.backend import Array, to_host
 from facetool.geometry.contours import area, distances, filled, length, resampled
 from facetool.snake.result import Contour, Watcher, start_radius, within
 from facetool.snake.settings import Settings
@@ -57,9 +57,8 @@ class _Evolution:
         for number in range(_COLOUR_ROUNDS if counting else 1):
             before = self._points
             probing = number == 1 and self._settings.force == "gvf"
-            field = self._view.field(
-                filled([before], tuple(self._view.size)) if counting else None, solid=True, probing=probing
-            )
+            inside = filled([before], tuple(self._view.size)) if counting else None
+            field = to_host(self._view.field(inside, solid=True, probing=probing))  # the curve's solve is serial
             if (stopped := self._settle(field, most, None)) != "converged" or self.outgrown:
                 return stopped
             if number > 1 and distances(self._points, [before]).mean() < 0.15:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-import cv2
 import numpy as np
 
-from facetool.compute.backend import Array
+from facetool.compute.backend import Array, namespace_of
+from facetool.geometry.filters import resized
 from facetool.snake import forces
 from facetool.snake.settings import Settings
 
@@ -24,7 +24,7 @@ def level_scales(radius: float, settings: Settings) -> list[float]:
 
 
 class View:
-    """`blur` is the image's, in its own pixels; None suits it to the view."""
+    """`blur` is the image's, in its own pixels; None suits it to the view. Fields are on the image's back end."""
 
     def __init__(
         self, image: Array, curves: Sequence[Array], radius: float, scale: float, blur: float | None, settings: Settings
@@ -42,16 +42,18 @@ class View:
         self.scale = float(self._scales.mean())
         self._sigma = _SIGMA * max(1, self.scale / 2) if blur is None else max(blur * self.scale, 0.4)
         region = image[self._first[1] : self._last[1], self._first[0] : self._last[0]]
-        region = cv2.resize(
-            region, self.size.tolist(), interpolation=cv2.INTER_AREA if self.scale < 1 else cv2.INTER_LINEAR
-        )
-        self._pixels = region.astype(np.float32) / (255 if image.dtype == np.uint8 else 1)
+        self._pixels = resized(region, self.size.tolist()) / (255 if image.dtype == np.uint8 else 1)
+        self.xp = namespace_of(image)
 
     def inward(self, points: Array) -> Array:
         return (points + 0.5 - self._first) * self._scales - 0.5
 
     def outward(self, points: Array) -> Array:
         return (points + 0.5) / self._scales + self._first - 0.5
+
+    def places(self) -> Array:
+        """The x and y of each pixel."""
+        return self.xp.dstack(self.xp.meshgrid(*(self.xp.arange(n, dtype=np.float32) for n in self.size.tolist())))
 
     def is_outgrown(self, points: Array) -> bool:
         """Whether these points of the view come near a side of it that is not the image's."""
@@ -65,7 +67,7 @@ class View:
         long, narrow gap, in which the flow only points at the walls.
         """
         pull, settings = self._pull, self._settings
-        pressure = np.full(pull.shape[:2], settings.balloon, np.float32)
+        pressure = self.xp.full(pull.shape[:2], settings.balloon, np.float32)
         if inside is not None and settings.region:
             verdict = self._colours.pressure(inside, solid)
             pressure += settings.region * verdict
@@ -73,18 +75,18 @@ class View:
             undecided = 1 - min(settings.region, 1) * (1.5 * abs(verdict)).clip(0, 1)
             pull = pull * undecided[..., None]
             pressure -= probing * _PROBE * settings.edge * undecided.min()
-        field = np.dstack([pull, pressure])
+        field = self.xp.dstack([pull, pressure])
         for x, y, _ in settings.springs:  # near its anchor a spring outranks the image, which would pinch it off
             field *= (self._away_from(x, y)[1] / 0.6).clip(0, 1) ** 4
         for x, y, strength in settings.repulsions:
             away, distances = self._away_from(x, y)
-            field[..., :2] += strength * away * np.minimum((0.2 / distances) ** 2, 4)
+            field[..., :2] += strength * away * ((0.2 / distances) ** 2).clip(0, 4)
         return field
 
     def _away_from(self, x: float, y: float) -> tuple[Array, Array]:
         """Each pixel's direction from a point of the image, and its distance in radii."""
-        offsets = np.dstack(np.meshgrid(*map(np.arange, self.size))) - self.inward(np.array([x, y]))
-        distances = np.linalg.norm(offsets, axis=2, keepdims=True) + 1e-6
+        offsets = self.places() - self.xp.asarray(self.inward(np.array([x, y])))
+        distances = self.xp.linalg.norm(offsets, axis=2, keepdims=True) + 1e-6
         return offsets / distances, distances / (self._radius * self.scale)
 
     @cached_property

@@ -34,11 +34,11 @@ def false_logits(net: str, nets: Nets, photo: Photo, least: float) -> tuple[Arra
     pyramid = Pyramid.of(width, height, Settings.min_face, Settings.factor)
     squares, outputs = np.empty((0, 4)), np.empty((0, 1))
     if net == "pnet" and len(pyramid.sizes):
-        cells, outputs = nets.scan(image, pyramid, least)
+        ((cells, outputs),) = nets.scan([image], [pyramid], least)
         squares = pyramid.boxes(cells)
     elif net != "pnet":
-        squares = propose(image, nets, Settings())
-        squares = refine(image, squares, nets, Settings()) if net == "onet" else squares
-        squares, outputs = passing(net, image, squares, nets, least)
+        offered = propose([image], nets, Settings())
+        offered = refine([image], offered, nets, Settings()) if net == "onet" else offered
+        ((squares, outputs),) = passing(net, [image], offered, nets, least)
     false = iou(squares, squared(photo.labels.boxes)).max(axis=1, initial=0) < 0.3
     return outputs[false, LOGIT], width * height / 1e6

@@ -67,7 +67,7 @@ def _search(image: Array, teacher: Nets, roll: float, min_face: int) -> Labels:
         canvas = np.ceil(np.abs(transforms.similarity(turn, 0)[:, :2]) @ size).astype(int)
         matrix = transforms.similarity(turn, complex(*canvas / 2) - turn * complex(*size / 2))
         image, min_face = warp_affine(image, matrix, tuple(canvas)), min_face // 2
-    faces = find_faces(image, teacher, Settings(min_face, thresholds=_LENIENT))
+    (faces,) = find_faces([image], teacher, Settings(min_face, thresholds=_LENIENT))
     return Labels(faces.boxes, faces.keypoints, faces.scores).carried(transforms.inverse(matrix))
 
 
@@ -77,7 +77,7 @@ def _reconsider(image: Array, teacher: Nets, box: Array, keypoints: Array) -> La
     matrix = transforms.similarity(factor, (_CHIP - 1) / 2 * (1 + 1j) - factor * complex(*centres(box)))
     chip = warp_affine(image, matrix, (_CHIP, _CHIP))
     squares = np.vstack([_TRIED, _TRIED + np.array([_CHIP, 0, _CHIP, 0])])
-    outputs = teacher.classify("onet", teacher.load(np.hstack([chip, chip[:, ::-1]])), squares)
+    (outputs,) = teacher.classify("onet", [teacher.load(np.hstack([chip, chip[:, ::-1]]))], [squares])
     boxes, points, mirrored = moved(squares, outputs), placed(squares, outputs), slice(len(_TRIED), None)
     boxes[mirrored, ::2] = 2 * _CHIP - boxes[mirrored, 2::-2]
     points[mirrored] = points[mirrored, MIRRORED_KEYPOINTS] * (-1, 1) + (2 * _CHIP, 0)

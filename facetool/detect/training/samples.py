@@ -114,7 +114,7 @@ class Sampler:
             clean = around(
                 transforms.apply(back, centres(squares) - 0.5) + 0.5, sizes(squares) * transforms.scale_of(back)
             )
-            taught = self.teacher.classify("onet", self.teacher.load(image), clean)[:, LOGIT]
+            taught = self.teacher.classify("onet", [self.teacher.load(image)], [clean])[0][:, LOGIT]
             taught[((centres(squares) < 0) | (centres(squares) > extent)).any(axis=1)] = np.nan
         return Samples(crops(view.pixels, squares, ARCHITECTURES[self.net].side), targets_of(squares, labels), taught)
 
@@ -122,9 +122,9 @@ class Sampler:
         image = self.student.load(pixels)
         if self.net == "pnet":  # its own mistakes
             pyramid = Pyramid.of(pixels.shape[1], pixels.shape[0], _LENIENT.min_face, _LENIENT.factor)
-            return pyramid.boxes(self.student.scan(image, pyramid, logit(0.15))[0])
-        squares = propose(image, self.student, _LENIENT)
-        return squares if self.net == "rnet" else refine(image, squares, self.student, _LENIENT)
+            return pyramid.boxes(self.student.scan([image], [pyramid], logit(0.15))[0][0])
+        squares = propose([image], self.student, _LENIENT)
+        return (squares if self.net == "rnet" else refine([image], squares, self.student, _LENIENT))[0]
 
 
 def targets_of(squares: Array, labels: Labels) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from facetool.compute.backend import Array, namespace_of, on_gpu
 from facetool.compute.kernel import brief_kernel
-from facetool.compute.simd import Vector, broadcast, load, maximum, store, where_greater
+from facetool.compute.simd import Vector, broadcast, load, maximum, store_bytes, where_greater
 from facetool.compute.target import TRIO
 
 _PHASES = 64  # between two pixels
@@ -75,7 +75,7 @@ def _paint(
             for channel in range(0, 3 if shows else 0, TRIO):
                 _paint_span(vertices, (a, b, c), shares, span, channel, cubic, done, texture, canvas)
             for x in range(span[1], span[2]):
-                done[y, x] = 1
+                done[y, x] = np.uint8(1)
 
 
 def _not_negative(start: float, slope: float, first: float, last: float) -> tuple[float, float]:
@@ -117,7 +117,7 @@ def _paint_span(
         place, opacity = 3 * (span[0] * canvas.shape[1] + x) + channel, opacities[0] + opacities[1] * x
         under = load(canvas, place, TRIO) * (1 - opacity) + 0.5
         mixed = maximum(under + (gain + gain_slope * x) * opacity * value, broadcast(0, TRIO))
-        store(canvas, place, where_greater(mixed, 255, broadcast(255, TRIO), mixed))
+        store_bytes(canvas, place, where_greater(mixed, 255, broadcast(255, TRIO), mixed))
 
 
 def _along(vertices: Array, corners: tuple[int, ...], shares: tuple[float, ...], field: int) -> tuple[float, float]:
