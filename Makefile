@@ -4,7 +4,7 @@ BIN := .venv/bin
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 .DELETE_ON_ERROR:
-.PHONY: demo test lint gpu
+.PHONY: demo test lint gpu generated
 
 demo: .venv/.installed
 	$(BIN)/python examples/demo_inputs.py demo
@@ -20,6 +20,13 @@ demo: .venv/.installed
 
 test: .venv/.installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup
+
+generated: .venv/.installed
+	rm -rf man
+	$(BIN)/facetool man -o man
+	$(BIN)/facetool completions bash > completions/facetool.bash
+	$(BIN)/facetool completions zsh > completions/_facetool
+	$(BIN)/facetool completions fish > completions/facetool.fish
 
 # This uses the Python at hand, since a GPU machine may have no way to install anything.
 gpu:

@@ -1,12 +1,16 @@
 """Files: atomic writes, which appear whole or not at all, and reads that fail with a plain message."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from facetool.errors import FacetoolError, InputError
+
+MOST_TEXT = 256 << 20
+"""The bytes of a text that is parsed whole."""
 
 
 @contextmanager
@@ -49,6 +53,27 @@ def identity(path: str | Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
+
+
+def stamp(path: str | Path) -> list[int] | None:
+    """What changes when a file does: its time and its size, or None if there is no such file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return None
+    return [status.st_mtime_ns, status.st_size]
+
+
+def check_length(path: Path, most: int) -> None:
+    """Before a file is read whole."""
+    with reading():
+        if path.stat().st_size > most:
+            raise InputError(f"it is over the limit of {most >> 20} MiB")
+
+
+def folded(path: str | Path) -> str:
+    """Many disks take names that differ only in case or in how accents are coded for the same."""
+    return unicodedata.normalize("NFC", str(path)).casefold()
 
 
 @contextmanager

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--smooth/--no-smooth", default=True, help="Video: steady the landmarks over time.")
 @options.face()
 @options.detector()
-@options.inputs
+@options.batch
 @options.running
 def command(
     inputs: "Inputs", output: Path | None, model: str | None, method: str | None, variant: str, init: str,

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @options.landmark_model
 @options.face()
 @options.detector()
-@options.inputs
+@options.batch
 @options.running
 def command(
     inputs: "Inputs", output: str, size: int, margin: float, align: str, pad: str, picture_format: str,

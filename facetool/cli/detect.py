@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @options.records_output
 @options.face()
 @options.detector("--model")
-@options.inputs
+@options.batch
 @options.running
 def command(inputs: "Inputs", output: Path | None, selector: Selector, detector: "Detector") -> None:
     """Find faces: a box, a score and five keypoints for each.
@@ -26,10 +26,8 @@ def command(inputs: "Inputs", output: Path | None, selector: Selector, detector:
     Example:
       facetool detect photos/ -o faces.jsonl
     """
-    from facetool.pipeline.batch import each
-    from facetool.pipeline.detection import with_tracks
     from facetool.pipeline.outputs import check_records_output
 
     check_records_output(output, inputs)
-    detected = with_tracks(each(detector.annotate, inputs.items(), keep_pixels=False))
+    detected = detector.complete(inputs.items(), keep_pixels=False, needs_faces=lambda record: True)
     options.write(inputs, selector.only(detected), output)

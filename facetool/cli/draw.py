@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.option("--face-model", metavar="NAME|PATH", help="A track's 3D model.  [default: the one of its name]")
 @options.face()
 @options.detector()
-@options.inputs
+@options.batch
 @options.running
 def command(
     inputs: "Inputs",

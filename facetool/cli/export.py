@@ -20,7 +20,7 @@ _FORMATS = ("csv", "jsonl", "json", "npz", "pts")
 @options.landmark_model
 @options.face()
 @options.detector()
-@options.inputs
+@options.batch
 @options.running
 def command(
     inputs: "Inputs",

@@ -29,6 +29,9 @@ _COMMANDS = (
     "modes",
     "models",
     "info",
+    "schema",
+    "completions",
+    "man",
 )
 _log = logging.getLogger("facetool")
 

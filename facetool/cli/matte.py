@@ -58,7 +58,7 @@ def _given(trimap: Path | None, scribbles: Path | None, mask: Path | None) -> "C
 @click.option("--model", metavar="NAME|PATH", help="The portrait model.  [default: the bundled one]")
 @options.face("main")
 @options.detector()
-@options.inputs
+@options.batch
 @options.running
 def command(
     inputs: "Inputs", output: str | None, alpha: str | None, alpha_format: str, save_trimap: str | None,

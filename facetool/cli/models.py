@@ -14,7 +14,12 @@ _force = click.option("--force", is_flag=True, help="Replace an installed model 
 
 @click.group("models")
 def command() -> None:
-    """List, fetch and import models."""
+    """List, fetch and import models.
+
+    \b
+    Example:
+      facetool models list
+    """
 
 
 @command.command("list")

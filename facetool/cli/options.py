@@ -6,12 +6,13 @@ import logging
 import math
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from facetool import __version__
 from facetool.detect.settings import Settings
 from facetool.pipeline.numbers import numbers
 from facetool.pipeline.selection import Selector
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 _MODEL_OPTIONS = "model", "detector", "landmark_model", "face_model"
+_READ_OPTIONS = (*_MODEL_OPTIONS, "init", "trimap", "scribbles", "mask", "background")
+_NO_BEARING = "paths", "jobs", "quiet", "resume", "cluster"  # on what is made of one input
 PATH = click.Path(path_type=Path, readable=False)
 
 
@@ -81,7 +84,7 @@ def _inputs(paths: tuple[str, ...], root: Path | None, start: float, end: float 
     from facetool.pipeline.inputs import Inputs
 
     if not paths and (sys.stdin is None or sys.stdin.isatty()):
-        raise click.UsageError("name images, folders, videos or record files, or pipe records in")
+        raise click.UsageError("name images, folders, videos or record files, or pipe in records or a list of files")
     inputs = Inputs(paths, root, Span(start, math.inf if end is None else end, stride))
     inputs.also_reads(*model_files())
     return inputs
@@ -107,6 +110,38 @@ inputs = group(
     click.option("--end", type=float, metavar="SECONDS", help="Video: where to stop."),
     click.option("--stride", type=click.IntRange(1), default=1, metavar="N", help="Video: take every Nth frame."),
 )
+
+
+def batch(command: Command) -> Command:
+    """`inputs`, with the options for many of them."""
+
+    @functools.wraps(command)
+    def wrapper(inputs: "Inputs", resume: bool, shard: str | None, cluster: str | None, **values: Any) -> Any:
+        from facetool.files import stamp
+        from facetool.pipeline.batch import use_cluster
+        from facetool.pipeline.journal import Journal
+        from facetool.pipeline.shards import Shard
+
+        context = click.get_current_context()
+        bearing = {name: value for name, value in sorted(context.params.items()) if name not in _NO_BEARING}
+        read = [stamp(value) for name, value in bearing.items() if value and name in _READ_OPTIONS]
+        inputs.journal = Journal(str(context.command.name), [bearing, read, __version__], resume=resume)
+        inputs.shard = Shard.parse(shard or "1/1")
+        if cluster and backend() != "cpu":
+            raise click.UsageError("--cluster computes on CPUs; to use several GPUs, give each a --shard")
+        if cluster:
+            use_cluster(cluster)
+        return command(inputs=inputs, **values)
+
+    decorated: Command = wrapper
+    for option in (
+        click.option("--cluster", metavar="ADDRESS", help="Process images on this Dask scheduler's workers."),
+        click.option("--shard", metavar="I/N", help="Take only the Ith of N shares of the inputs."),
+        click.option("--resume", is_flag=True, help="Skip the inputs that an earlier run has finished."),
+        inputs,
+    ):
+        decorated = option(decorated)
+    return decorated
 
 
 def _detector(detector: str | None, min_face: float, factor: float, thresholds: str, quarter_turns: bool) -> "Detector":
@@ -177,8 +212,8 @@ def run(inputs: "Inputs", items: Iterable["Item"], consume: Callable[[Iterable["
 
     report = Report(inputs.count)
     # Closing the stages at once, whatever goes wrong, has them remove their unfinished files.
-    with closing(report.watch(items)) as watched:
-        consume(watched)
+    with closing(report.watch(items)) as watched, ExitStack() as stack:
+        consume(stack.enter_context(closing(inputs.journal.noting(watched))) if inputs.journal else watched)
     report.summarise()
     if report.failures:
         raise click.exceptions.Exit(1)

@@ -67,7 +67,7 @@ def _pins(context: click.Context, option: click.Parameter, texts: tuple[str, ...
 )
 @options.face()
 @options.detector()
-@options.inputs
+@options.batch
 @options.running
 def command(
     inputs: "Inputs", output: Path | None, init: str, method: str, mask: str | None, svg: str | None,

@@ -11,7 +11,12 @@ from facetool.pipeline.numbers import numbers
 
 @click.group("train")
 def command() -> None:
-    """Train a model on your own images."""
+    """Train a model on your own images.
+
+    \b
+    Example:
+      facetool train aam labelled/ -o landmarks.npz
+    """
 
 
 def _check_output(context: click.Context, option: click.Parameter, path: Path) -> Path:
@@ -72,7 +77,7 @@ def train_mtcnn(
 
     \b
     Example:
-      facetool train mtcnn faces.jsonl -o detector.npz
+      facetool train mtcnn photos/ --teacher mtcnn --from mtcnn --samples 0,0,500 -o tuned.npz
     """
     from facetool.detect.model import ARCHITECTURES
     from facetool.detect.training.trainer import Plan

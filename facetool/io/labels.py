@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from facetool.errors import InputError, naming
-from facetool.files import reading
+from facetool.files import MOST_TEXT, check_length, reading
 from facetool.io import suffixes
 from facetool.io.records import parse_json, read_records
 from facetool.io.schema import Face, Record, check_record, new_record
@@ -31,6 +31,7 @@ def _read(path: Path) -> list[Record]:
     suffix = path.suffix.lower()
     if suffix not in (".json", ".txt"):
         return list(read_records(path))
+    check_length(path, MOST_TEXT)
     with reading():
         text = path.read_text("utf-8-sig")
     if suffix == ".txt":

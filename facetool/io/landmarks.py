@@ -10,7 +10,7 @@ import numpy as np
 
 from facetool.compute.backend import Array
 from facetool.errors import InputError
-from facetool.files import reading
+from facetool.files import MOST_TEXT, check_length, reading
 from facetool.io.records import parse_json
 from facetool.io.schema import are_points
 
@@ -21,9 +21,8 @@ _Line = tuple[int, str]
 
 def read_points(path: Path, image_size: tuple[int, int] | None = None) -> Array:
     """The (points, 2) of a .pts or .asf file, a JSON list, or a table of x and y. .asf needs the image's size."""
+    check_length(path, _MOST_BYTES)
     with reading():
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"it is over the limit of {_MOST_BYTES >> 20} MiB")
         text = path.read_text("utf-8-sig", "replace")  # only the numbers matter
     stripped = enumerate((line.strip() for line in text.split("\n")), 1)
     lines = [(number, line) for number, line in stripped if line.strip(",; \t") and not _COMMENT.match(line)]
@@ -49,6 +48,7 @@ def pts_text(points: Array) -> bytes:
 
 def read_dlib_xml(path: Path) -> Iterator[tuple[str, Array]]:
     """Each shape with the path of its image, as written. Parts are in the order of their names, as in dlib."""
+    check_length(path, MOST_TEXT)
     try:
         with reading():
             root = ElementTree.parse(path).getroot()

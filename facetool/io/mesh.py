@@ -1,5 +1,6 @@
 """Meshes: reads Wavefront OBJ, and writes it or binary glTF with a colour for each vertex."""
 
+import codecs
 import json
 import struct
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 
 from facetool.compute.backend import Array
 from facetool.errors import InputError
-from facetool.files import atomic_write, reading
+from facetool.files import MOST_TEXT, atomic_write, check_length, reading
 
 SUFFIXES = (".obj", ".glb")
 _FLOAT, _UNSIGNED = 5126, 5125  # glTF's numbers for the types
@@ -16,15 +17,16 @@ _FLOAT, _UNSIGNED = 5126, 5125  # glTF's numbers for the types
 
 def read_obj(path: Path) -> tuple[Array, Array]:
     """The vertices, and the faces cut into triangles."""
+    check_length(path, MOST_TEXT)
     with reading():
-        lines = path.read_bytes().splitlines()
+        lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()
     try:
         vertices = np.array([line.split()[1:4] for line in lines if line.startswith(b"v ")], np.float32).reshape(-1, 3)
         faces = [
             [int(word.split(b"/")[0]) - 1 for word in line.split()[1:]] for line in lines if line.startswith(b"f ")
         ]
         triangles = [(face[0], *face[n : n + 2]) for face in faces for n in range(1, len(face) - 1)]
-        return vertices, np.array(triangles, np.int32).reshape(-1, 3)
+        return np.asarray_chkfinite(vertices), np.array(triangles, np.int32).reshape(-1, 3)
     except (ValueError, OverflowError) as error:
         raise InputError(f"it is not a whole OBJ file ({error})") from error
 

@@ -12,11 +12,10 @@ from typing import Any, BinaryIO, NoReturn, TextIO
 import numpy as np
 
 from facetool.errors import FacetoolError, InputError
-from facetool.files import atomic_write, reading
+from facetool.files import MOST_TEXT, atomic_write, reading
 from facetool.io.npz import read_npz, write_npz
 from facetool.io.schema import SCHEMA, Face, Record, check_record, new_record, stacked
 
-_LONGEST_JSON = 256 << 20  # characters in one record, or in one array of them
 _NPZ_KIND, _NPZ_VERSION = "records", 1
 _STACKED = {"box": ("boxes", (4,)), "score": ("scores", ()), "keypoints": ("keypoints", (5, 2))}
 
@@ -112,17 +111,17 @@ def _from_text(path: Path | None) -> Iterator[tuple[str, Any]]:
 
 def _json_texts(file: TextIO) -> Iterator[tuple[int, str]]:
     """Each JSON value's first line and text: a line, an object indented as by jq, or the file's one array."""
-    lines = ((n, line) for n, line in enumerate(iter(lambda: file.readline(_LONGEST_JSON + 1), ""), 1) if line.strip())
+    lines = ((n, line) for n, line in enumerate(iter(lambda: file.readline(MOST_TEXT + 1), ""), 1) if line.strip())
     for index, (number, text) in enumerate(lines):
         if index == 0 and text.lstrip().startswith("[") and not text.rstrip().endswith("]"):
-            text += file.read(_LONGEST_JSON)
+            text += file.read(MOST_TEXT)
         elif text.strip() == "{":
             for _, line in lines:
                 text += line
-                if line.startswith("}") or len(text) > _LONGEST_JSON:
+                if line.startswith("}") or len(text) > MOST_TEXT:
                     break
-        if len(text) > _LONGEST_JSON:
-            raise InputError(f"line {number}: the JSON is over {_LONGEST_JSON >> 20} MiB; use JSON Lines")
+        if len(text) > MOST_TEXT:
+            raise InputError(f"line {number}: the JSON is over {MOST_TEXT >> 20} MiB; use JSON Lines")
         yield number, text
 
 

@@ -1,6 +1,7 @@
 """What a record is: a JSON object for one image or video frame. Unknown fields are kept."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from facetool.errors import InputError
 Record = dict[str, Any]
 Face = dict[str, Any]
 SCHEMA = "facetool/1"
+JSON_SCHEMA = Path(__file__).with_name("record.schema.json")
+"""For other programs. Checking a record by it would take longer than detecting a face, so the rules are below too."""
 
 
 def new_record(source: str, name: str, **fields: Any) -> Record:
@@ -116,9 +119,12 @@ _FACE_FIELDS: dict[str, _Rule] = {
     "score": _NUMBER,
     "track": _COUNT,
     "landmarks": (
-        'an object with "points", a list of [x, y]',
+        'an object with "points", a list of [x, y], and with a number for any "quality"',
         lambda value: (
-            isinstance(value, dict) and are_points(value.get("points")) and isinstance(value.get("scheme", ""), str)
+            isinstance(value, dict)
+            and are_points(value.get("points"))
+            and isinstance(value.get("scheme", ""), str)
+            and _numbers(value.get("quality", 1))
         ),
     ),
     "pose": _NAMED_NUMBERS,

@@ -105,7 +105,7 @@ class Aligner:
         from facetool.pipeline.following import followed
 
         def wanted(item: Item) -> bool:
-            return not item.failed and (refit or self.lacks_landmarks(item.record))
+            return item.is_open and (refit or self.lacks_landmarks(item.record))
 
         def stage(*batch: Item) -> None:
             # Frames are fitted later and in order, but their pixels have been made ready by now.

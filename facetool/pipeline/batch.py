@@ -16,7 +16,16 @@ from facetool.io.schema import Record
 from facetool.pipeline.item import Item
 
 _MOST_TOGETHER, _MOST_PIXELS = 512, 64_000_000
+_spread: Callable[[Callable[[Item], Item], Iterable[Item]], Iterator[Item]] = ordered_map
 _log = logging.getLogger(__name__)
+
+
+def use_cluster(address: str) -> None:
+    """Run the stages there from now on."""
+    from facetool.pipeline.cluster import Cluster
+
+    global _spread
+    _spread = Cluster(address).map
 
 
 @contextmanager
@@ -31,17 +40,17 @@ def guarded(item: Item) -> Iterator[None]:
 
 
 def each(stage: Callable[[Item], object], items: Iterable[Item], *, keep_pixels: bool = True) -> Iterator[Item]:
-    """Run a stage on every item that has not failed, several at a time."""
+    """Run a stage on every item that is open, several at a time."""
 
     def run(item: Item) -> Item:
-        if not item.failed:
+        if item.is_open:
             with guarded(item):
                 stage(item)
         if not keep_pixels:
             item.release()
         return item
 
-    return ordered_map(run, items)
+    return _spread(run, items)
 
 
 def together(
@@ -56,9 +65,14 @@ def together(
     if xp is np:
         yield from each(lambda item: stage(item) if wanted(item) else None, items, keep_pixels=keep_pixels)
         return
-    loaded = each(lambda item: item.pixels_on(xp) if wanted(item) else None, items)
+
+    def load(item: Item) -> None:
+        if wanted(item) and (item.frame or "frame" not in item.record):
+            item.pixels_on(xp)
+
+    loaded = each(load, items)
     while batch := list(_limited(loaded)):
-        chosen = [item for item in batch if not item.failed and wanted(item)]
+        chosen = [item for item in batch if item.is_open and wanted(item)]
         try:
             stage(*chosen)
         except (InputError, MemoryError):  # each then meets its own fate

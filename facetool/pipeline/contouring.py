@@ -51,7 +51,7 @@ class Contourer:
         last: Record = {}
         for item in each(stage, items):
             record = item.record
-            if "frame" in record and not item.failed:
+            if "frame" in record and item.is_open:
                 held = last["contours"] if follows(record, last) else []
                 with guarded(item):
                     self._annotate(
@@ -84,14 +84,14 @@ class Contourer:
     def _save(self, item: Item, found: list[Contour], trace: list[list[Array]]) -> None:
         size = item.picture().size
         if self.mask:
-            item.record["mask"] = str(path := item.targets[self.mask][0])
+            item.record["mask"] = str(path := item.targets[self.mask.path][0])
             save(path, Picture(mask_of(item.record, size) * np.uint8(255)))
         if self.svg:
-            item.record["svg"] = str(path := item.targets[self.svg][0])
+            item.record["svg"] = str(path := item.targets[self.svg.path][0])
             with atomic_write(path) as file:
                 file.write(_svg(found, size).encode())
         if self.animation:
-            item.record["animation"] = str(path := item.targets[self.animation][0])
+            item.record["animation"] = str(path := item.targets[self.animation.path][0])
             with atomic_write(path) as file:
                 _write_gif(file, item.picture().opaque(), trace, self.settings.closed)
 

@@ -59,7 +59,7 @@ class Cropper:
 
     def run(self, items: Iterable[Item], selector: Selector, destination: Destination) -> Iterator[Item]:
         def stage(item: Item) -> None:
-            for face, path in zip(selector(item.record), item.targets[destination], strict=True):
+            for face, path in zip(selector(item.record), item.targets[destination.path], strict=True):
                 pixels, facts = self._of_face(item.picture().pixels, face)
                 save(path, Picture(pixels, item.picture().profile))
                 face["crop"] = {"path": str(path), "size": self.size, **facts}

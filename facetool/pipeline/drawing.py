@@ -45,7 +45,7 @@ class Painter:
 
     def to_pictures(self, items: Iterable[Item], destination: Destination) -> Iterator[Item]:
         def stage(item: Item) -> None:
-            picture, (path,) = item.picture(), item.targets[destination]
+            picture, (path,) = item.picture(), item.targets[destination.path]
             save(path, Picture(self.overlay(picture.pixels, item.record), picture.profile))
             item.record["overlay"] = str(path)
             item.credit("draw")

@@ -15,7 +15,7 @@ from facetool.pipeline.selection import Selector
 
 def to_pts(items: Iterable[Item], selector: Selector, destination: Destination) -> Iterator[Item]:
     def stage(item: Item) -> None:
-        for face, path in zip(selector(item.record), item.targets[destination], strict=True):
+        for face, path in zip(selector(item.record), item.targets[destination.path], strict=True):
             if path.exists() and identity(path.parent) == identity(item.path.parent):
                 raise InputError(f"{path} lies beside its image and may be its label; write somewhere else")
             with atomic_write(path) as file:

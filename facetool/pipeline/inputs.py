@@ -2,22 +2,29 @@
 
 import itertools
 import json
+import math
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 from facetool.errors import InputError, UsageError
 from facetool.files import identity
 from facetool.io import suffixes
+from facetool.io.file_list import is_file_list, read_file_list
 from facetool.io.npz import kind_of
 from facetool.io.records import read_records, to_json
 from facetool.io.schema import Record, new_record
 from facetool.io.signature import is_signed
 from facetool.pipeline.frames import FrameFinder, Span, frame_items
 from facetool.pipeline.item import Item
+from facetool.pipeline.journal import Journal
 from facetool.pipeline.scan import scan
+from facetool.pipeline.shards import Shard
 
 _STANDARD_INPUT = "-"
 
@@ -27,9 +34,10 @@ class Inputs:
 
     def __init__(self, paths: Sequence[str], root: Path | None = None, span: Span = Span()) -> None:  # noqa: B008
         self.paths = list(paths) or [_STANDARD_INPUT]
+        self.shard, self.journal = Shard(), cast(Journal | None, None)
         self.count: int | None = None  # of items, where that is known beforehand
         self.root, self._span = root or Path(), span
-        self._written: set[Path] = set()
+        self._written: dict[Path, bool] = {}  # and whether each is a folder
         self._passed_over: set[object] = set()
         self._sources: set[object] = set()
         self._pending: Iterator[tuple[Record, Path]] = iter(())
@@ -40,11 +48,11 @@ class Inputs:
         self._sources |= found
         self._passed_over |= found
 
-    def leave_out(self, output: Path) -> None:
+    def leave_out(self, output: Path, *, is_folder: bool = False) -> None:
         """Keep what an earlier run wrote to this file or folder from being taken as input."""
         if output.resolve() in self._written:
             raise UsageError(f"{output} is named for two outputs; give each its own place")
-        self._written.add(output.resolve())
+        self._written[output.resolve()] = is_folder
         if (found := identity(output)) is None:
             return
         if found in map(identity, self.paths) or found in self._sources:
@@ -66,11 +74,15 @@ class Inputs:
         if first is None:
             where = ", ".join(self.paths) if self.paths != [_STANDARD_INPUT] else "standard input"
             raise InputError(f"there are no images, videos or records in {where}")
-        return self._items(first, needs_pixels)
+        self._pending = self.shard.of(itertools.chain([first], self._pending))
+        self.count = self.count and math.ceil(self.count / self.shard.count)
+        items = self._items(needs_pixels)
+        return self.journal.restored(items, self._written) if self.journal else items
 
-    def _items(self, first: tuple[Record, Path], needs_pixels: Callable[[Record], bool]) -> Iterator[Item]:
-        finder, entry, empty = FrameFinder(), first, True
-        while True:
+    def _items(self, needs_pixels: Callable[[Record], bool]) -> Iterator[Item]:
+        finder, empty = FrameFinder(), None
+        while entry := next(self._pending, None):  # `includes` may replace the iterator
+            empty = empty is not False
             item = Item(*entry)
             if item.failed or ("frame" not in item.record and not _is_video(item.path)):
                 found: Iterator[Item] = iter([item])
@@ -82,9 +94,6 @@ class Inputs:
             for item in found:
                 empty = False
                 yield item
-            if (following := next(self._pending, None)) is None:  # `includes` may have replaced the iterator
-                break
-            entry = following
         if empty:
             raise InputError("no frame lies between --start and --end")
 
@@ -92,7 +101,10 @@ class Inputs:
         """Folders are listed before anything is written, and records are read as they are needed."""
         parts: list[list[tuple[Record, Path]] | Iterator[tuple[Record, Path]]] = []
         for path in self.paths:
-            if path == _STANDARD_INPUT or _holds_records(path):
+            if (listed := _files_listed_in(path)) is not None:
+                kept = (name for name in listed if not self._is_written(Path(name)))
+                parts.append([(new_record(name, Path(name).name), Path(name)) for name in kept])
+            elif path == _STANDARD_INPUT or _holds_records(path):
                 parts.append(self._recorded(None if path == _STANDARD_INPUT else Path(path)))
             else:
                 is_folder = os.path.isdir(path)  # noqa: PTH112
@@ -114,6 +126,10 @@ class Inputs:
                 yield record, path
             else:
                 self._spare([path])
+
+    def _is_written(self, path: Path) -> bool:
+        """Whether `find` has listed what an earlier run wrote to an output."""
+        return any(map(path.resolve().is_relative_to, self._written)) and is_signed(path)
 
     def _spare(self, passed_over: Iterable[Path]) -> None:
         """An output folder within an input folder may hold the user's own photos, which must not be overwritten."""
@@ -140,6 +156,18 @@ class _Spool(Iterator[tuple[Record, Path]]):
             raise StopIteration
         record, path = json.loads(line)
         return record, Path(path)
+
+
+def _files_listed_in(name: str) -> list[str] | None:
+    """If it is standard input or a .txt file, and lists paths."""
+    if name == _STANDARD_INPUT:
+        stream = cast(BufferedReader, sys.stdin.buffer)
+        return read_file_list(stream) if is_file_list(stream) else None
+    with suppress(OSError):
+        if name.lower().endswith((".txt", ".lst")):
+            with Path(name).open("rb") as file:
+                return read_file_list(file) if is_file_list(file) else None
+    return None
 
 
 def _records_in(file: Path | None) -> Iterator[Record]:

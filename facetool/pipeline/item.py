@@ -19,13 +19,19 @@ class Item:
     record: Record
     path: Path  # where the record's source is
     frame: "Frame | None" = None
-    targets: dict[object, list[Path]] = field(default_factory=dict)  # the files to write, by destination
+    targets: dict[Path, list[Path]] = field(default_factory=dict)  # the files to write, by destination
+    done: bool = False  # by an earlier run
     _picture: Picture | None = None
     _opaque: Array | None = None
 
     @property
     def failed(self) -> bool:
         return "error" in self.record
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the stages have work to do on it."""
+        return not (self.failed or self.done)
 
     def picture(self) -> Picture:
         """The pixels, decoded once. The record gains their size, or must agree with it."""

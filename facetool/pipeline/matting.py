@@ -172,7 +172,7 @@ class Products:
         return film.film(done, frames.pop) if film else done
 
     def _path(self, item: Item, product: str) -> Path:
-        (path,) = item.targets[getattr(self, product)]
+        (path,) = item.targets[getattr(self, product).path]
         item.record["matte"][product] = str(path)
         return path
 

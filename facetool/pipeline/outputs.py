@@ -2,14 +2,13 @@
 
 import itertools
 import os
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
 from facetool.compute.backend import Array
 from facetool.errors import InputError, UsageError
-from facetool.files import atomic_write, identity
+from facetool.files import atomic_write, folded, identity
 from facetool.io import suffixes
 from facetool.io.picture import Picture
 from facetool.io.schema import Record
@@ -35,14 +34,18 @@ class Destination:
         self._inputs = inputs
         self._taken: set[str] = set()
         self._clip: tuple[str, int] = ("", 0)  # the last source, and which of its candidate names it got
-        inputs.leave_out(self.path)
+        inputs.leave_out(self.path, is_folder=not self.is_file)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A cluster's worker gets what a stage reads. Names are given out by the command."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def assign(self, items: Iterable[Item], count: Callable[[Record], int] = lambda record: 1) -> Iterator[Item]:
-        """The items, each with `count(record)` paths in `item.targets[self]`."""
+        """The items, each with `count(record)` paths in `item.targets[self.path]`."""
         for item in self._fitting(items):
             if not item.failed:
                 with guarded(item):
-                    item.targets[self] = self.claim(item.record, count(item.record))
+                    item.targets[self.path] = self.claim(item.record, count(item.record))
             yield item
 
     def film(self, items: Iterable[Item], pixels_of: Callable[[Item], Array]) -> Iterator[Item]:
@@ -90,18 +93,13 @@ class Destination:
             stem = os.fsdecode(os.fsencode(name.name if choice else name.stem)[:_LONGEST_STEM])
             stem += f"-{choice}" if choice > 1 else ""
             paths = [folder / f"{stem}{frame}{ending}{self.suffix}" for ending in endings]
-            if not any(_key(path) in self._taken or path.is_dir() or self._inputs.includes(path) for path in paths):
+            if not any(folded(path) in self._taken or path.is_dir() or self._inputs.includes(path) for path in paths):
                 break
         if not all(path.resolve().is_relative_to(self.path.resolve()) for path in paths):
             raise InputError(f"a link leads {paths[0]} out of {self.path}")
         self._clip = record["source"], choice
-        self._taken.update(map(_key, paths))  # even with no face, so that names do not depend on the pixels
+        self._taken.update(map(folded, paths))  # even with no face, so that names do not depend on the pixels
         return paths[:count]
-
-
-def _key(path: Path) -> str:
-    """Many disks take names that differ only in case or in how accents are coded for the same."""
-    return unicodedata.normalize("NFC", str(path)).casefold()
 
 
 def save(path: Path, picture: Picture, comment: str = SIGNATURE) -> None:
