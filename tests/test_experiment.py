@@ -29,7 +29,7 @@ def test_it_runs_in_parallel_once_and_trusts_no_half_result():
     done = make("-j4")
     assert done.returncode == 0, done.stderr
     unfitted, fitted = csv.DictReader(Path("results/sweep.csv").read_text().splitlines())
-    assert float(fitted["error"]) < 0.7 * float(unfitted["error"]) and Path("results/rlms.png").exists()
+    assert float(fitted["mean_error"]) < 0.7 * float(unfitted["mean_error"]) and Path("results/rlms.png").exists()
     assert not [name for name in files_in("results") if name.startswith(".")]
     assert "Nothing to be done" in make("-j4").stdout
 

@@ -36,7 +36,7 @@ from facetool.reenact.solver import Level, Solver
 pytestmark = pytest.mark.xdist_group("gpu")  # the last test compiles what the others have launched
 # Serial or small: suppression, a snake's curve, a model's set-up, and the crops of faces that go to disk.
 ON_THE_HOST = {"_suppress", "_stiffness", "_advance", "_find_crossing", "_distances", "_normals", "_crop"}
-OF_THE_MODEL = {"_blend", "_chain", "_rasterise"}  # its subdivision, its 68 landmarks, and the mask's chart
+OF_THE_MODEL = {"_nearest", "_blend", "_chain", "_rasterise"}  # warps, subdivision, 68 landmarks, the mask's chart
 
 
 @pytest.fixture(params=["stand-in", pytest.param("real", marks=pytest.mark.gpu)])

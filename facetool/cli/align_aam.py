@@ -39,6 +39,7 @@ def command(
     Example:
       facetool detect photos/ | facetool align-aam -o landmarks.jsonl
     """
+    import facetool.io.images  # noqa: F401  (while an earlier command of a pipe is still at work)
     from facetool.pipeline.alignment import Aligner
     from facetool.pipeline.outputs import check_records_output
     from facetool.pipeline.starts import Start

@@ -47,21 +47,33 @@ def object_code(body: FunctionType, signature: Signature) -> bytes:
 
 
 def _compile(body: FunctionType, signature: Signature) -> bytes:
-    import subprocess
-
+    """One process compiles all of a run's kernels, since Numba takes longer to warm up than to compile most of them."""
     _announce_compiling()
     kinds = [(np.lib.format.dtype_to_descr(dtype), ndim) for dtype, ndim in signature]
+    for _ in range(2):  # it leaves when it has been idle
+        compiler = _compiler(os.getpid(), tuple(sys.path))
+        with suppress(BrokenPipeError):
+            compiler.stdin.write(json.dumps([body.__module__, body.__name__, kinds]).encode() + b"\n")
+            compiler.stdin.flush()
+        if answer := compiler.stdout.readline():
+            code, failure = json.loads(answer)
+            if failure:
+                raise FacetoolError(f"cannot compile {body.__name__}:\n{failure}")
+            return bytes.fromhex(code)
+        complaint = compiler.communicate()[1].decode(errors="replace")
+        _compiler.cache_clear()
+    raise FacetoolError(f"the compiler ended at {body.__name__}:\n{complaint}")
+
+
+@cache
+def _compiler(parent: int, path: tuple[str, ...]) -> Any:
+    from subprocess import PIPE, Popen
+
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    compiler = subprocess.run(
-        [sys.executable, "-P", "-m", "facetool.compute.compiler"],
-        input=json.dumps([body.__module__, body.__name__, kinds]).encode(),
-        # The whole kernel is optimised once at the end, which is quicker than Numba's pass over each helper.
-        env=environment | {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(sys.path)},
-        capture_output=True,
-    )
-    if compiler.returncode:
-        raise FacetoolError(f"cannot compile {body.__name__}:\n{compiler.stderr.decode(errors='replace')}")
-    return compiler.stdout
+    # The whole kernel is optimised once at the end, which is quicker than Numba's pass over each helper.
+    environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(path)}
+    command = [sys.executable, "-P", "-W", "ignore", "-m", "facetool.compute.compiler"]
+    return Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
 
 
 @cache

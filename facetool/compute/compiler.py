@@ -3,10 +3,14 @@
 `cache` runs this module as a process of its own, so that the settings here never reach a user's Numba.
 """
 
+import gc
 import importlib
 import itertools
 import json
+import os
+import select
 import sys
+import traceback
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -31,6 +35,8 @@ slicing.fix_index = lambda builder, index, size: index
 _jit = numba.njit(
     _nrt=False, error_model="numpy", fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
+
+_IDLE_SECONDS = 10
 
 # Numba's functions take where to put the result and the exception, and return a status.
 _ENTRY = """
@@ -125,7 +131,19 @@ def _object_code(module: llvm.ModuleRef) -> bytes:
     return bytes(machine.emit_object(module))
 
 
+def serve() -> None:
+    """Answers each line that names a kernel with its code or its error, until the input ends or falls silent."""
+    gc.set_threshold(1_000_000)  # Numba makes millions of objects, and keeps most
+    while select.select([sys.stdin], [], [], _IDLE_SECONDS)[0] and (line := sys.stdin.readline()):
+        module, name, kinds = json.loads(line)
+        try:
+            signature = tuple((np.lib.format.descr_to_dtype(dtype), ndim) for dtype, ndim in kinds)
+            answer = compile_kernel(getattr(importlib.import_module(module), name).body, signature).hex(), ""
+        except Exception:
+            answer = "", traceback.format_exc()
+        print(json.dumps(answer), flush=True)
+    os._exit(0)
+
+
 if __name__ == "__main__":
-    _module, _name, _kinds = json.load(sys.stdin)
-    _signature = tuple((np.lib.format.descr_to_dtype(dtype), ndim) for dtype, ndim in _kinds)
-    sys.stdout.buffer.write(compile_kernel(getattr(importlib.import_module(_module), _name).body, _signature))
+    serve()

@@ -86,7 +86,12 @@ def _arc_lengths(curve: Array, closed: bool) -> tuple[Array, Array]:
 def _distances(job: int, points: Array, sides: Array, out: Array) -> None:
     least = np.inf
     for side in sides:
-        x, y, dx, dy = points[job, 0] - side[0], points[job, 1] - side[1], side[2] - side[0], side[3] - side[1]
-        share = min(max((x * dx + y * dy) / (dx * dx + dy * dy + 1e-20), 0.0), 1.0)
-        least = min(least, (x - share * dx) ** 2 + (y - share * dy) ** 2)
+        x, y = points[job, 0] - side[0], points[job, 1] - side[1]
+        least = min(least, nearest_on_side(x, y, side[2] - side[0], side[3] - side[1])[1])
     out[job] = least**0.5
+
+
+def nearest_on_side(x: float, y: float, dx: float, dy: float) -> tuple[float, float]:
+    """How far along the side from the origin to (dx, dy) it is nearest to (x, y), and the squared distance there."""
+    share = min(max((x * dx + y * dy) / (dx * dx + dy * dy + 1e-20), 0.0), 1.0)
+    return share, (x - share * dx) ** 2 + (y - share * dy) ** 2

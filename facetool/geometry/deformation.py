@@ -6,8 +6,9 @@ Both are linear in where the landmarks go: `weights @ moved landmarks` gives the
 import numpy as np
 
 from facetool.compute.backend import Array
-
-_BATCH = 4096
+from facetool.compute.kernel import kernel
+from facetool.geometry.contours import nearest_on_side
+from facetool.geometry.transforms import as_points
 
 
 def triangulate(landmarks: Array) -> Array:
@@ -28,24 +29,33 @@ def warp_weights(warp: str, landmarks: Array, triangles: Array, points: Array) -
 
 def nearest_on_mesh(landmarks: Array, triangles: Array, points: Array) -> Array:
     """The barycentric weights of each point or, if it lies outside, of the nearest point of the mesh."""
-    corners = landmarks[triangles]
-    following = np.roll(corners, -1, axis=1)
-    sides, weights = following - corners, np.zeros((len(points), len(landmarks)))
-    for first in range(0, len(points), _BATCH):
-        offsets = points[first : first + _BATCH, None, None] - corners
-        rows, products = np.arange(len(offsets)), sides.conj() * offsets
-        barycentric = np.roll(products.imag, -1, axis=2) / products.imag.sum(axis=2, keepdims=True)
-        within = barycentric.min(axis=2).argmax(axis=1)
-        inside = barycentric[rows, within].min(axis=1) >= 0
-        weights[first + rows[inside, None], triangles[within[inside]]] = barycentric[rows, within][inside]
-
-        outside = rows[~inside]
-        along = (products.real[outside] / abs(sides) ** 2).clip(0, 1)
-        side = abs(offsets[outside] - along * sides).reshape(len(outside), sides.size).argmin(axis=1)
-        share = along[np.arange(len(outside)), side // 3, side % 3]
-        weights[first + outside, triangles[side // 3, side % 3]] = 1 - share
-        weights[first + outside, triangles[side // 3, (side + 1) % 3]] = share
+    weights = np.zeros((len(points), len(landmarks)))
+    _nearest(len(points), as_points(landmarks.astype(complex)), triangles, as_points(points.astype(complex)), weights)
     return weights
+
+
+@kernel
+def _nearest(job: int, landmarks: Array, triangles: Array, points: Array, weights: Array) -> None:
+    least, start, end, share = np.inf, 0, 0, 0.0
+    x, y = points[job, 0], points[job, 1]
+    for triangle in triangles:
+        a, b, c = triangle[0], triangle[1], triangle[2]
+        of_a, of_b, of_c = _area(landmarks, b, c, x, y), _area(landmarks, c, a, x, y), _area(landmarks, a, b, x, y)
+        area = of_a + of_b + of_c
+        if area != 0 and min(of_a * area, of_b * area, of_c * area) >= 0:
+            weights[job, a], weights[job, b], weights[job, c] = of_a / area, of_b / area, of_c / area
+            return
+        for corner in range(3):
+            first, second = triangle[corner], triangle[(corner + 1) % 3]
+            dx, dy = landmarks[second, 0] - landmarks[first, 0], landmarks[second, 1] - landmarks[first, 1]
+            along, distance = nearest_on_side(x - landmarks[first, 0], y - landmarks[first, 1], dx, dy)
+            if distance < least:
+                least, start, end, share = distance, first, second, along
+    weights[job, start], weights[job, end] = 1 - share, share
+
+
+def _area(landmarks: Array, a: int, b: int, x: float, y: float) -> float:
+    return (landmarks[a, 0] - x) * (landmarks[b, 1] - y) - (landmarks[a, 1] - y) * (landmarks[b, 0] - x)
 
 
 def _thin_plate(landmarks: Array, points: Array) -> Array:
