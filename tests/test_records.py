@@ -49,7 +49,8 @@ def test_records_as_editors_save_them(text):
 @pytest.mark.parametrize(
     "bad",
     ['{"source": "a', "7", '{"faces": []}', '{"source": "a", "faces": [{"box": [1, 2, 3]}]}',
-     '{"source": "a", "time": NaN}', '{"source": "a", "schema": "facetool/2"}', "[" * 9000 + "]" * 9000],
+     '{"source": "a", "time": NaN}', '{"source": "a", "schema": "facetool/2"}', "[" * 9000 + "]" * 9000,
+     '{"source": "a", "mine": ' + "[" * 64 + "]" * 64 + "}"],
     ids=lambda text: text[:30],
 )  # fmt: skip
 def test_a_malformed_record_is_named_by_its_line(bad):

@@ -72,6 +72,13 @@ def test_a_clip_drives_a_photo_with_its_sound(cast):
     assert Path("again.mp4").read_bytes() == data
 
 
+def test_a_large_photo_makes_a_video_that_players_can_show(portrait):
+    save("a.jpg", cv2.resize(portrait, (3000, 2400), interpolation=cv2.INTER_CUBIC))
+    facetool.reenact_video({"jawOpen": [0, 0.6]}, "a.jpg", "a.mp4")
+    closed, wide = frames_of("a.mp4")
+    assert closed.shape == (1536, 1920, 3) and gaps(wide)[0] > gaps(closed)[0] + 0.1
+
+
 def test_only_the_chosen_regions_change(cast):
     folder, _ = cast
     photo, points = facetool.read_image(folder / "photo.png"), np.load(folder / "photo.npz")["landmarks"][0]

@@ -44,7 +44,7 @@ def reenact_video(
     inputs = Inputs(list(map(str, cast.files)))
     inputs.also_reads(*cast.files)
     destination = Destination(os.fspath(output), inputs, SUFFIXES)
-    with closing(screened(reenact(cast, settings), destination)) as items:
+    with closing(screened(cast, settings, destination)) as items:
         for _ in items:
             pass
 

@@ -74,7 +74,6 @@ def command(
     from facetool.pipeline.casting import CAMERA, Cast, Side
     from facetool.pipeline.inputs import Inputs
     from facetool.pipeline.outputs import Destination
-    from facetool.pipeline.reenacting import reenact
     from facetool.pipeline.screening import SUFFIXES, screened
 
     if output == "-" and sys.stdout.isatty():
@@ -86,7 +85,7 @@ def command(
     inputs = Inputs(list(map(str, cast.files)))
     inputs.also_reads(*cast.files, *options.model_files())
     destination = None if output == "-" else Destination(output, inputs, SUFFIXES, f".{picture_format}")
-    items = screened(reenact(cast, settings), destination)
+    items = screened(cast, settings, destination)
     if destination:
         options.write(inputs, items)
     else:

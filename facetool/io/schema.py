@@ -11,6 +11,7 @@ from facetool.errors import InputError
 
 Record = dict[str, Any]
 Face = dict[str, Any]
+_DEEPEST = 64
 SCHEMA = "facetool/1"
 JSON_SCHEMA = Path(__file__).with_name("record.schema.json")
 """For other programs. Checking a record by it would take longer than detecting a face, so the rules are below too."""
@@ -44,6 +45,13 @@ def stacked(faces: list[Face], field: str, *shape: int) -> Array:
 def check_record(record: Any) -> None:
     """Raise an InputError unless every field that facetool reads has its stated form."""
     _check("record", record, "source", _RECORD_FIELDS)
+    level = [record]
+    for _ in range(_DEEPEST):
+        level = [
+            part for one in level for part in (one.values() if type(one) is dict else one) if type(part) in (dict, list)
+        ]
+    if level:
+        raise InputError(f"it is nested over {_DEEPEST} levels deep")
     for face in record.get("faces", ()):
         check_face(face)
 

@@ -113,9 +113,9 @@ class Cast:
     def _model_choice(self) -> str | os.PathLike[str] | None:
         return self.model or next((footage.track.model for footage in self.stored.values()), None)
 
-    def open_target(self) -> tuple[Footage, Target]:
-        footage = self._footage(self.target)
-        return footage, Target.of(self.loaded.model, footage.track, self.aligner.detector.xp)
+    def open_target(self, longest_side: float) -> tuple[Footage, Target]:
+        footage = replace(self._footage(self.target), longest_side=longest_side)
+        return footage, Target.of(self.loaded.model, footage.shown, self.aligner.detector.xp)
 
     def open_source(self, target: Target, *, pictures: bool) -> driving.Source:
         side, path = self.source, self.source.path

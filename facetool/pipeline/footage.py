@@ -1,6 +1,7 @@
 """One side of a reenactment: a track, made now or earlier, together with the clip or photo that it is of."""
 
 import itertools
+import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,7 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
+
 from facetool.errors import InputError, naming
+from facetool.io.images import read_image
+from facetool.io.picture import Picture
 from facetool.io.schema import new_record
 from facetool.pipeline.frames import FrameFinder
 from facetool.pipeline.item import Item
@@ -27,6 +32,7 @@ class Footage:
     name: str  # of the track, for messages
     path: Path
     flag: str  # that names a clip which has moved
+    longest_side: float = math.inf  # to which a photo is shrunk
 
     def check(self) -> None:
         if not self.path.exists():
@@ -42,6 +48,22 @@ class Footage:
         item = next(self.items([0]))
         return item.frame.clip if item.frame else None
 
+    @cached_property
+    def shown(self) -> Track:
+        """The track of the pictures as `items` gives them."""
+        track = self.track
+        scale = 1 if track.is_video else min(self.longest_side / max(track.width, track.height), 1)
+        return track.scaled(scale) if scale < 1 else track
+
+    @cached_property
+    def _photo(self) -> Picture:
+        with naming(self.path):
+            photo = read_image(self.path)
+        if photo.size != (self.track.width, self.track.height):
+            raise InputError(f"{self.name} is not of the size of {self.path}")
+        size = self.shown.width, self.shown.height
+        return Picture(cv2.resize(photo.opaque(), size, interpolation=cv2.INTER_AREA), photo.profile)
+
     def sound(self) -> "Sound | None":
         from facetool.io.sound import read_sound
 
@@ -54,7 +76,11 @@ class Footage:
         for index in range(len(track.frames)) if indices is None else indices:
             when = {"frame": int(track.frames[index]), "time": float(track.times[index])} if track.is_video else {}
             record = new_record(os.fspath(self.path), self.path.name, **when, width=track.width, height=track.height)
-            item = finder.attach(Item(record, self.path)) if track.is_video else Item(record, self.path)
+            item = (
+                finder.attach(Item(record, self.path))
+                if track.is_video
+                else Item(record, self.path, _picture=self._photo)
+            )
             if item.failed:
                 raise InputError(f"{self.path}: {record['error']}")
             yield item

@@ -52,10 +52,6 @@ class Item:
             self._opaque = xp.asarray(self.picture().opaque())
         return self._opaque
 
-    def with_picture(self, picture: Picture) -> "Item":
-        """A copy that need not decode it again."""
-        return Item(dict(self.record), self.path, self.frame, _picture=picture)
-
     def release(self) -> None:
         """Free the pixels while the record waits for its turn to be written."""
         self._picture = self._opaque = None

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from facetool.reenact.settings import Settings
 from facetool.reenact.synthesis.driver import Beat, Driver
 from facetool.reenact.synthesis.puppet import Cue, Puppet
 from facetool.reenact.synthesis.target import trust_in
+from facetool.reenact.track import Track
 
 if TYPE_CHECKING:
     from facetool.io.sound import Sound
@@ -47,8 +49,9 @@ class Reenactment:
     shots: Iterator[Shot]
 
 
-def reenact(cast: Cast, settings: Settings) -> Reenactment:
-    footage, target = cast.open_target()
+def reenact(cast: Cast, settings: Settings, longest_side: float = math.inf) -> Reenactment:
+    """A photo is shrunk to `longest_side`."""
+    footage, target = cast.open_target(longest_side)
     puppet = Puppet.of(
         target,
         lambda indices: (
@@ -75,14 +78,14 @@ def reenact(cast: Cast, settings: Settings) -> Reenactment:
         item.credit("reenact", model=cast.loaded.name, digest=cast.loaded.digest)
         return Shot(item, pixels, start, end)
 
-    plans = _planned(puppet, driver, frames, settings.duration)
+    plans = _planned(footage.track, puppet, driver, frames, settings.duration)
     return Reenactment(footage, interval, sound, ordered_map(shot, plans))
 
 
 def _planned(
-    puppet: Puppet, driver: Driver, frames: Iterator[tuple[int, float, Item]], duration: float
+    track: Track, puppet: Puppet, driver: Driver, frames: Iterator[tuple[int, float, Item]], duration: float
 ) -> Iterator[tuple[Item, Beat, Cue | None, Fraction, Fraction]]:
-    track, trust, states, last = puppet.target.track, trust_in(puppet.target.track), Counter[str](), None
+    trust, states, last = trust_in(track), Counter[str](), None
     for number, ((index, time, item), (_, end, _)) in enumerate(itertools.pairwise(frames)):
         if time > duration - 1e-4 or (beat := driver.at(time)) is None:
             break
@@ -108,9 +111,7 @@ def _planned(
 
 
 def _repeated(photo: Footage, interval: float) -> Iterator[tuple[int, float, Item]]:
-    item = next(photo.items())
-    picture = item.picture()
-    return ((0, number * interval, item.with_picture(picture)) for number in itertools.count())
+    return ((0, number * interval, item) for number, item in enumerate(photo.items(itertools.repeat(0))))
 
 
 def _pixels_of(item: Item) -> Callable[[], Array]:

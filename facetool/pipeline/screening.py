@@ -13,20 +13,23 @@ from facetool.io import suffixes
 from facetool.io.images import WRITTEN_SUFFIXES
 from facetool.io.picture import Picture
 from facetool.io.signature import SYNTHETIC
+from facetool.pipeline.casting import Cast
 from facetool.pipeline.item import Item
 from facetool.pipeline.outputs import Destination, save
-from facetool.pipeline.reenacting import Reenactment, Shot
+from facetool.pipeline.reenacting import Reenactment, Shot, reenact
+from facetool.reenact.settings import Settings
 
+_LONGEST_SIDE = 1920  # of a film made from a photo, which players could not show at a camera's size
 SUFFIXES = (*suffixes.WRITTEN_VIDEOS, ".gif", *WRITTEN_SUFFIXES)
 
 
-def screened(result: Reenactment, destination: Destination | None) -> Generator[Item, None, None]:
+def screened(cast: Cast, settings: Settings, destination: Destination | None) -> Generator[Item, None, None]:
     """The items, as their frames are written. With no destination, video goes to standard output."""
     if destination is None or destination.is_video:
-        return _filmed(result, destination.path if destination else None)
+        return _filmed(reenact(cast, settings, _LONGEST_SIDE), destination.path if destination else None)
     if destination.suffix.lower() == ".gif":
-        return _animated(result, destination.path)
-    return _pictured(result, destination)
+        return _animated(reenact(cast, settings, _LONGEST_SIDE), destination.path)
+    return _pictured(reenact(cast, settings), destination)
 
 
 def _filmed(result: Reenactment, path: Path | None) -> Generator[Item, None, None]:

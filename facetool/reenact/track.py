@@ -1,6 +1,6 @@
 """A track: one person through one clip."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,12 @@ class Track:
     def interval(self) -> float:
         """The usual seconds between frames, which for a photo are those of a video made of it."""
         return float(np.ptp(self.times) / (len(self.times) - 1)) if len(self.times) > 1 else 1 / 25
+
+    def scaled(self, scale: float) -> "Track":
+        """For its frames at another size."""
+        width, height = (max(round(length * scale), 1) for length in (self.width, self.height))
+        landmarks = (self.landmarks + 0.5) * scale - 0.5
+        return replace(self, width=width, height=height, focal=self.focal * scale, landmarks=landmarks)
 
     def moment(self, index: int) -> Moment:
         return Moment(self.rotations[index], self.translations[index], self.expressions[index], self.lightings[index])
