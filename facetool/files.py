@@ -64,6 +64,12 @@ def stamp(path: str | Path) -> list[int] | None:
     return [status.st_mtime_ns, status.st_size]
 
 
+def stamps(path: str | Path) -> list[list[int] | None]:
+    """Of a file, or of those in a folder."""
+    inside = sorted(Path(path).rglob("[!.]*")) if os.path.isdir(path) else []  # noqa: PTH112
+    return list(map(stamp, inside or [path]))
+
+
 def check_length(path: Path, most: int) -> None:
     """Before a file is read whole."""
     with reading():

@@ -88,6 +88,12 @@ def test_an_npz_that_claims_a_huge_array_or_holds_a_pickle_is_refused():
     ] * 2
 
 
+def test_records_do_not_replace_another_kind_of_npz():
+    np.savez("a.npz", kind="track", version=1)
+    assert "holds track" in cli("export", "-o", "a.npz", stdin=lines(*RECORDS), status=2).err
+    assert np.load("a.npz")["kind"] == "track"
+
+
 def test_the_table_has_a_row_for_each_face_and_keeps_names_as_text():
     first, second, third = csv.DictReader(cli("export", stdin=lines(*RECORDS)).out.splitlines())
     assert (first["source"], first["face"], first["x1"], first["left_eye_x"]) == ("é/a.jpg", "1", "30.25", "1.5")

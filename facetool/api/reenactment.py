@@ -12,8 +12,8 @@ from facetool.compute.backend import Array
 from facetool.pipeline.alignment import Aligner
 from facetool.pipeline.casting import Cast, Side
 from facetool.pipeline.detection import Detector
-from facetool.pipeline.inputs import Inputs
 from facetool.pipeline.outputs import Destination
+from facetool.pipeline.places import Places
 from facetool.pipeline.reenacting import reenact
 from facetool.pipeline.screening import SUFFIXES, screened
 from facetool.reenact.settings import REGIONS, Settings
@@ -41,9 +41,7 @@ def reenact_video(
 ) -> None:  # fmt: skip
     """Write those frames as a video with sound, a GIF or a folder of pictures, marked as synthetic."""
     cast, settings = _cast(source, target, fps, model, backend), Settings(strength, regions, sound, side_by_side)
-    inputs = Inputs(list(map(str, cast.files)))
-    inputs.also_reads(*cast.files)
-    destination = Destination(os.fspath(output), inputs, SUFFIXES)
+    destination = Destination(os.fspath(output), Places(cast.files), SUFFIXES)
     with closing(screened(cast, settings, destination)) as items:
         for _ in items:
             pass

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from facetool.align.settings import METHODS, VARIANTS, Settings
-from facetool.cli import options
+from facetool.cli import batch, options
 from facetool.pipeline.selection import Selector
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--smooth/--no-smooth", default=True, help="Video: steady the landmarks over time.")
 @options.face()
 @options.detector()
-@options.batch
+@batch.many
 @options.running
 def command(
     inputs: "Inputs", output: Path | None, model: str | None, method: str | None, variant: str, init: str,
@@ -48,4 +48,4 @@ def command(
     check_records_output(output, inputs)
     _ = aligner.loaded  # a bad model is named before any work
     items = inputs.items(lambda record: record.get("faces") != [] or aligner.start.given is not None)
-    options.write(inputs, selector.only(aligner.run(items, keep_pixels=False)), output)
+    batch.write(inputs, selector.only(aligner.run(items, keep_pixels=False)), output)

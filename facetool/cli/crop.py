@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from facetool.align.settings import WARPS
-from facetool.cli import options
+from facetool.cli import batch, options
 from facetool.pipeline.selection import Selector
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @options.landmark_model
 @options.face()
 @options.detector()
-@options.batch
+@batch.many
 @options.running
 def command(
     inputs: "Inputs", output: str, size: int, margin: float, align: str, pad: str, picture_format: str,
@@ -59,4 +59,4 @@ def command(
         )
     else:
         cropper, items = Cropper(size, margin, align, pad), detector.complete(items)
-    options.write(inputs, cropper.run(items, selector, destination))
+    batch.write(inputs, cropper.run(items, selector, destination))

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from facetool.cli import options
+from facetool.cli import batch, options
 from facetool.pipeline.selection import Selector
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @options.records_output
 @options.face()
 @options.detector("--model")
-@options.batch
+@batch.many
 @options.running
 def command(inputs: "Inputs", output: Path | None, selector: Selector, detector: "Detector") -> None:
     """Find faces: a box, a score and five keypoints for each.
@@ -30,4 +30,4 @@ def command(inputs: "Inputs", output: Path | None, selector: Selector, detector:
 
     check_records_output(output, inputs)
     detected = detector.complete(inputs.items(), keep_pixels=False, needs_faces=lambda record: True)
-    options.write(inputs, selector.only(detected), output)
+    batch.write(inputs, selector.only(detected), output)

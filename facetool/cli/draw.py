@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from facetool.cli import options
+from facetool.cli import batch, options
 from facetool.pipeline.selection import Selector
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.option("--face-model", metavar="NAME|PATH", help="A track's 3D model.  [default: the one of its name]")
 @options.face()
 @options.detector()
-@options.batch
+@batch.many
 @options.running
 def command(
     inputs: "Inputs",
@@ -48,6 +48,6 @@ def command(
     items = detector.complete(inputs.items(), needs_faces=is_bare)
     painter = Painter(selector, inputs.root, face_model, textured)
     if destination.is_video:
-        options.write(inputs, painter.to_video(items, destination))
+        batch.write(inputs, painter.to_video(items, destination))
     else:
-        options.write(inputs, painter.to_pictures(items, destination))
+        batch.write(inputs, painter.to_pictures(items, destination))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from facetool.cli import options
+from facetool.cli import batch, options
 from facetool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def command(
         with open_output(output) as file:
             file.write(json.dumps(figures).encode() + b"\n")
 
-    options.run(inputs, items, score)
+    batch.run(inputs, items, score)
 
 
 def _scorer(

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from facetool.cli import options
+from facetool.cli import batch, options
 from facetool.errors import UsageError
 from facetool.pipeline.selection import Selector
 
@@ -20,7 +20,7 @@ _FORMATS = ("csv", "jsonl", "json", "npz", "pts")
 @options.landmark_model
 @options.face()
 @options.detector()
-@options.batch
+@batch.many
 @options.running
 def command(
     inputs: "Inputs",
@@ -54,8 +54,8 @@ def command(
         aligner = Aligner(landmark_model, detector=detector, selector=selector)
         destination = Destination(str(output), inputs, (".pts",), ".pts")
         items = aligner.run(inputs.items(aligner.lacks_landmarks), refit=False, keep_pixels=False)
-        options.write(inputs, to_pts(items, selector, destination))
+        batch.write(inputs, to_pts(items, selector, destination))
         return
     check_records_output(output, inputs)
     items = detector.complete(inputs.items(is_bare), keep_pixels=False, needs_faces=is_bare)
-    options.write(inputs, selector.only(items), output, f".{kind}")
+    batch.write(inputs, selector.only(items), output, f".{kind}")

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from facetool.cli import options
+from facetool.cli import batch, options
 from facetool.errors import UsageError
 from facetool.matte.settings import SOLVERS, Settings
 from facetool.pipeline.selection import Selector
@@ -58,7 +58,7 @@ def _given(trimap: Path | None, scribbles: Path | None, mask: Path | None) -> "C
 @click.option("--model", metavar="NAME|PATH", help="The portrait model.  [default: the bundled one]")
 @options.face("main")
 @options.detector()
-@options.batch
+@batch.many
 @options.running
 def command(
     inputs: "Inputs", output: str | None, alpha: str | None, alpha_format: str, save_trimap: str | None,
@@ -96,4 +96,4 @@ def command(
     matter = Matter(settings, given, band, model, detector, selector)
     if model:
         _ = matter.loaded  # a bad model is named before any work
-    options.write(inputs, products.make(matter, inputs.items()))
+    batch.write(inputs, products.make(matter, inputs.items()))

@@ -5,14 +5,12 @@ import inspect
 import logging
 import math
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from facetool import __version__
 from facetool.detect.settings import Settings
 from facetool.pipeline.numbers import numbers
 from facetool.pipeline.selection import Selector
@@ -20,13 +18,10 @@ from facetool.pipeline.selection import Selector
 if TYPE_CHECKING:
     from facetool.pipeline.detection import Detector
     from facetool.pipeline.inputs import Inputs
-    from facetool.pipeline.item import Item
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
-_MODEL_OPTIONS = "model", "detector", "landmark_model", "face_model"
-_READ_OPTIONS = (*_MODEL_OPTIONS, "init", "trimap", "scribbles", "mask", "background")
-_NO_BEARING = "paths", "jobs", "quiet", "resume", "cluster"  # on what is made of one input
+MODEL_OPTIONS = "model", "detector", "landmark_model", "face_model"
 PATH = click.Path(path_type=Path, readable=False)
 
 
@@ -92,7 +87,7 @@ def _inputs(paths: tuple[str, ...], root: Path | None, start: float, end: float 
 
 def model_files() -> list[Path]:
     """Those that options name. A model's name may also be that of an output folder."""
-    typed = (click.get_current_context().params.get(name) for name in _MODEL_OPTIONS)
+    typed = (click.get_current_context().params.get(name) for name in MODEL_OPTIONS)
     if not (choices := list(filter(None, typed))):
         return []
     from facetool.models.registry import installed
@@ -110,38 +105,6 @@ inputs = group(
     click.option("--end", type=float, metavar="SECONDS", help="Video: where to stop."),
     click.option("--stride", type=click.IntRange(1), default=1, metavar="N", help="Video: take every Nth frame."),
 )
-
-
-def batch(command: Command) -> Command:
-    """`inputs`, with the options for many of them."""
-
-    @functools.wraps(command)
-    def wrapper(inputs: "Inputs", resume: bool, shard: str | None, cluster: str | None, **values: Any) -> Any:
-        from facetool.files import stamp
-        from facetool.pipeline.batch import use_cluster
-        from facetool.pipeline.journal import Journal
-        from facetool.pipeline.shards import Shard
-
-        context = click.get_current_context()
-        bearing = {name: value for name, value in sorted(context.params.items()) if name not in _NO_BEARING}
-        read = [stamp(value) for name, value in bearing.items() if value and name in _READ_OPTIONS]
-        inputs.journal = Journal(str(context.command.name), [bearing, read, __version__], resume=resume)
-        inputs.shard = Shard.parse(shard or "1/1")
-        if cluster and backend() != "cpu":
-            raise click.UsageError("--cluster computes on CPUs; to use several GPUs, give each a --shard")
-        if cluster:
-            use_cluster(cluster)
-        return command(inputs=inputs, **values)
-
-    decorated: Command = wrapper
-    for option in (
-        click.option("--cluster", metavar="ADDRESS", help="Process images on this Dask scheduler's workers."),
-        click.option("--shard", metavar="I/N", help="Take only the Ith of N shares of the inputs."),
-        click.option("--resume", is_flag=True, help="Skip the inputs that an earlier run has finished."),
-        inputs,
-    ):
-        decorated = option(decorated)
-    return decorated
 
 
 def _detector(detector: str | None, min_face: float, factor: float, thresholds: str, quarter_turns: bool) -> "Detector":
@@ -204,23 +167,3 @@ picture_format = click.option(
     default="png",
     help="Of the pictures written to a folder.",
 )
-
-
-def run(inputs: "Inputs", items: Iterable["Item"], consume: Callable[[Iterable["Item"]], None]) -> None:
-    """Hand the items to `consume`, with progress, and end with the summary and the exit status."""
-    from facetool.pipeline.batch import Report
-
-    report = Report(inputs.count)
-    # Closing the stages at once, whatever goes wrong, has them remove their unfinished files.
-    with closing(report.watch(items)) as watched, ExitStack() as stack:
-        consume(stack.enter_context(closing(inputs.journal.noting(watched))) if inputs.journal else watched)
-    report.summarise()
-    if report.failures:
-        raise click.exceptions.Exit(1)
-
-
-def write(inputs: "Inputs", items: Iterable["Item"], output: Path | None = None, suffix: str | None = None) -> None:
-    """Run the batch, and write its records."""
-    from facetool.pipeline.outputs import write_any
-
-    run(inputs, items, lambda done: write_any((item.record for item in done), output, suffix))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from facetool.cli import options
+from facetool.cli import batch, options
 from facetool.errors import UsageError
 from facetool.pipeline.selection import Selector
 from facetool.reenact.settings import REGIONS, SOUNDS, Settings
@@ -72,8 +72,8 @@ def command(
     """
     from facetool.pipeline.alignment import Aligner
     from facetool.pipeline.casting import CAMERA, Cast, Side
-    from facetool.pipeline.inputs import Inputs
     from facetool.pipeline.outputs import Destination
+    from facetool.pipeline.places import Places
     from facetool.pipeline.screening import SUFFIXES, screened
 
     if output == "-" and sys.stdout.isatty():
@@ -82,11 +82,10 @@ def command(
         raise UsageError("a camera has no end; say how long to record with --duration")
     sides = Side("source", source, Selector(source_face), source_video), Side("target", target, selector, target_video)
     cast = Cast(*sides, model, Aligner(landmark_model, detector=detector), root or Path(), fps)
-    inputs = Inputs(list(map(str, cast.files)))
-    inputs.also_reads(*cast.files, *options.model_files())
-    destination = None if output == "-" else Destination(output, inputs, SUFFIXES, f".{picture_format}")
+    places = Places([*cast.files, *options.model_files()])
+    destination = None if output == "-" else Destination(output, places, SUFFIXES, f".{picture_format}")
     items = screened(cast, settings, destination)
     if destination:
-        options.write(inputs, items)
+        batch.write(None, items)
     else:
-        options.run(inputs, items, lambda done: deque(done, 0).clear())
+        batch.run(None, items, lambda done: deque(done, 0).clear())

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from facetool.cli import options
+from facetool.cli import batch, options
 from facetool.errors import UsageError
 from facetool.pipeline.numbers import numbers
 from facetool.pipeline.selection import Selector
@@ -67,7 +67,7 @@ def _pins(context: click.Context, option: click.Parameter, texts: tuple[str, ...
 )
 @options.face()
 @options.detector()
-@options.batch
+@batch.many
 @options.running
 def command(
     inputs: "Inputs", output: Path | None, init: str, method: str, mask: str | None, svg: str | None,
@@ -96,4 +96,4 @@ def command(
     destinations = [Destination(place, inputs, (suffix,), suffix) if place else None for place, suffix in places]
     items = detector.complete(inputs.items()) if starts.given is None else inputs.items()
     contourer = Contourer(settings, method == "level-set", starts, selector, detector.xp, *destinations)
-    options.write(inputs, contourer.run(items), output)
+    batch.write(inputs, contourer.run(items), output)

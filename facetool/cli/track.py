@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from facetool.cli import options
+from facetool.cli import batch, options
 from facetool.errors import UsageError
 from facetool.pipeline.selection import Selector
 
@@ -65,4 +65,4 @@ def command(
             if state != "tracked" and (count := (track.states == index).sum()):
                 _log.warning('%d of %d frames are marked "%s"', count, len(track.states), state)
 
-    options.run(inputs, Aligner(landmark_model, detector=detector).run(inputs.items(), refit=False), finish)
+    batch.run(inputs, Aligner(landmark_model, detector=detector).run(inputs.items(), refit=False), finish)

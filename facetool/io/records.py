@@ -5,15 +5,15 @@ import itertools
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn, TextIO
 
 import numpy as np
 
-from facetool.errors import FacetoolError, InputError
+from facetool.errors import FacetoolError, InputError, UsageError
 from facetool.files import MOST_TEXT, atomic_write, reading
-from facetool.io.npz import read_npz, write_npz
+from facetool.io.npz import kind_of, read_npz, write_npz
 from facetool.io.schema import SCHEMA, Face, Record, check_record, new_record, stacked
 
 _NPZ_KIND, _NPZ_VERSION = "records", 1
@@ -38,7 +38,11 @@ def read_records(path: Path | None) -> Iterator[Record]:
 def write_records(records: Iterable[Record], path: Path | None, suffix: str = ".jsonl") -> None:
     """Write in the format that the suffix names, or JSON Lines; with no path, to standard output."""
     if path and suffix == ".npz":
-        write_npz(path, _NPZ_KIND, _NPZ_VERSION, _to_arrays(list(records)))
+        arrays = _to_arrays(list(records))
+        with suppress(InputError):  # only now, since an earlier command of the pipe may have written it
+            if (kind := kind_of(path)) != _NPZ_KIND:
+                raise UsageError(f"{path} holds {kind}, not records; write them somewhere else")
+        write_npz(path, _NPZ_KIND, _NPZ_VERSION, arrays)
         return
     with open_output(path) as file:
         if suffix == ".json":

@@ -1,8 +1,7 @@
 """The track stage. One pass over the clip finds the landmarks and keeps each face's crop on disk for the dense fit."""
 
 import os
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 from facetool.compute.backend import Array, namespace
 from facetool.errors import InputError, UsageError
 from facetool.io.schema import Face, Record
+from facetool.io.spool import array_spool
 from facetool.models.registry import Loaded
 from facetool.pipeline.alignment import Aligner
 from facetool.pipeline.batch import describe, progress
@@ -20,11 +20,10 @@ from facetool.pipeline.item import Item
 from facetool.pipeline.selection import Selector
 from facetool.pipeline.tracks import fingerprint
 from facetool.reenact.capture import capture
-from facetool.reenact.scene import CROP, Sighting
+from facetool.reenact.scene import Sighting
 from facetool.reenact.track import Track
 
 _CUT = 0.6  # radii that the landmarks move between frames
-_CROP_BYTES = CROP * CROP * 3
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,8 @@ class Capturer:
         """Of the frames of one clip, or of one photo. They come with their landmarks and their pixels."""
         chooser, first = Chooser(self.selector), None
         seen: list[tuple[int, float, Sighting | None]] = []
-        with tempfile.TemporaryFile() as spool:
+        crops: dict[int, Callable[[], Array]] = {}
+        with array_spool() as store:
             for item in items:
                 record, first = item.record, first or item
                 if item.failed:
@@ -57,7 +57,7 @@ class Capturer:
                 if seen and not (item.path == first.path and record.get("frame", -1) > seen[-1][0]):
                     raise UsageError("a track is of one video, in order, or of one photo")
                 if sighting := chooser.sighting(item):
-                    os.pwrite(spool.fileno(), sighting.pixels.tobytes(), len(seen) * _CROP_BYTES)
+                    crops[len(seen)] = store(sighting.pixels)
                 seen.append(
                     (record.get("frame", 0), record.get("time", 0), sighting and replace(sighting, pixels=np.empty(0)))
                 )
@@ -67,8 +67,7 @@ class Capturer:
                 raise InputError(f"{first and first.record['source']}: it shows no face to track")
 
             def sighting_at(index: int) -> Sighting:
-                pixels = np.frombuffer(os.pread(spool.fileno(), _CROP_BYTES, index * _CROP_BYTES), np.uint8)
-                return replace(sightings[index], pixels=pixels.reshape(CROP, CROP, 3))
+                return replace(sightings[index], pixels=crops[index]())
 
             landmarks = np.array([one.in_frame if one else np.zeros((68, 2)) for one in sightings], np.float32)
             quality, size = (

@@ -6,66 +6,45 @@ import math
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 from typing import cast
 
-from facetool.errors import InputError, UsageError
+from facetool.errors import InputError
 from facetool.files import identity
 from facetool.io import suffixes
 from facetool.io.file_list import is_file_list, read_file_list
 from facetool.io.npz import kind_of
 from facetool.io.records import read_records, to_json
 from facetool.io.schema import Record, new_record
-from facetool.io.signature import is_signed
 from facetool.pipeline.frames import FrameFinder, Span, frame_items
 from facetool.pipeline.item import Item
 from facetool.pipeline.journal import Journal
+from facetool.pipeline.places import Places
 from facetool.pipeline.scan import scan
 from facetool.pipeline.shards import Shard
 
 _STANDARD_INPUT = "-"
 
 
-class Inputs:
+class Inputs(Places):
     """The inputs of one command, read once and in order."""
 
     def __init__(self, paths: Sequence[str], root: Path | None = None, span: Span = Span()) -> None:  # noqa: B008
+        super().__init__(paths)
         self.paths = list(paths) or [_STANDARD_INPUT]
         self.shard, self.journal = Shard(), cast(Journal | None, None)
         self.count: int | None = None  # of items, where that is known beforehand
         self.root, self._span = root or Path(), span
-        self._written: dict[Path, bool] = {}  # and whether each is a folder
-        self._passed_over: set[object] = set()
-        self._sources: set[object] = set()
         self._pending: Iterator[tuple[Record, Path]] = iter(())
 
-    def also_reads(self, *paths: Path | None) -> None:
-        """Keep these files and folders, such as trimaps, from being overwritten or found by a scan."""
-        found = {identity(path) for path in paths if path} - {None}
-        self._sources |= found
-        self._passed_over |= found
-
-    def leave_out(self, output: Path, *, is_folder: bool = False) -> None:
-        """Keep what an earlier run wrote to this file or folder from being taken as input."""
-        if output.resolve() in self._written:
-            raise UsageError(f"{output} is named for two outputs; give each its own place")
-        self._written[output.resolve()] = is_folder
-        if (found := identity(output)) is None:
-            return
-        if found in map(identity, self.paths) or found in self._sources:
-            raise UsageError(f"{output} is an input; write the output somewhere else")
-        self._passed_over.add(found)
-
     def includes(self, path: Path) -> bool:
-        """Whether the file is one of the inputs. To tell, any records still to come are read ahead."""
-        if (found := identity(path)) is None:
-            return False
-        if not isinstance(self._pending, _Spool):
+        """To tell, any records still to come are read ahead."""
+        if identity(path) and not isinstance(self._pending, _Spool):
             self._pending = _Spool(self._pending)
-        return found in self._sources
+        return super().includes(path)
 
     def items(self, needs_pixels: Callable[[Record], bool] = lambda record: True) -> Iterator[Item]:
         """An item for each image and frame. A video is decoded only for the records that need pixels."""
@@ -80,10 +59,9 @@ class Inputs:
         return self.journal.restored(items, self._written) if self.journal else items
 
     def _items(self, needs_pixels: Callable[[Record], bool]) -> Iterator[Item]:
-        finder, empty = FrameFinder(), None
+        finder, entries, items = FrameFinder(), 0, 0
         while entry := next(self._pending, None):  # `includes` may replace the iterator
-            empty = empty is not False
-            item = Item(*entry)
+            item, entries = Item(*entry), entries + 1
             if item.failed or ("frame" not in item.record and not _is_video(item.path)):
                 found: Iterator[Item] = iter([item])
             elif "frame" not in item.record:
@@ -92,9 +70,9 @@ class Inputs:
                 wanted = self._span.holds(item.record["frame"], item.record.get("time", 0))
                 found = iter([finder.attach(item) if needs_pixels(item.record) else item] if wanted else [])
             for item in found:
-                empty = False
+                items += 1
                 yield item
-        if empty:
+        if entries and not items:
             raise InputError("no frame lies between --start and --end")
 
     def _listed(self) -> Iterator[tuple[Record, Path]]:
@@ -126,14 +104,6 @@ class Inputs:
                 yield record, path
             else:
                 self._spare([path])
-
-    def _is_written(self, path: Path) -> bool:
-        """Whether `find` has listed what an earlier run wrote to an output."""
-        return any(map(path.resolve().is_relative_to, self._written)) and is_signed(path)
-
-    def _spare(self, passed_over: Iterable[Path]) -> None:
-        """An output folder within an input folder may hold the user's own photos, which must not be overwritten."""
-        self._sources.update(identity(path) for path in passed_over if not is_signed(path))
 
     def _remembered(self, entries: Iterator[tuple[Record, Path]]) -> Iterator[tuple[Record, Path]]:
         for record, path in entries:

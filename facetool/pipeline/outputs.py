@@ -14,8 +14,8 @@ from facetool.io.picture import Picture
 from facetool.io.schema import Record
 from facetool.io.signature import SIGNATURE
 from facetool.pipeline.batch import guarded
-from facetool.pipeline.inputs import Inputs
 from facetool.pipeline.item import Item
+from facetool.pipeline.places import Places
 
 _LONGEST_STEM = 220  # bytes, which leaves room for the endings within the usual limit of 255
 
@@ -23,7 +23,7 @@ _LONGEST_STEM = 220  # bytes, which leaves room for the endings within the usual
 class Destination:
     """The value of a picture option: one file if it has such a suffix, and otherwise a folder."""
 
-    def __init__(self, typed: str, inputs: Inputs, written: Sequence[str], suffix: str = ".png") -> None:
+    def __init__(self, typed: str, inputs: Places, written: Sequence[str], suffix: str = ".png") -> None:
         self.path = Path(typed)
         typed_suffix = "" if typed.endswith(("/", os.sep)) or self.path.is_dir() else self.path.suffix.lower()
         self.is_file = typed_suffix in written
@@ -110,7 +110,7 @@ def save(path: Path, picture: Picture, comment: str = SIGNATURE) -> None:
         file.write(encoded)
 
 
-def check_records_output(path: Path | None, inputs: Inputs) -> None:
+def check_records_output(path: Path | None, inputs: Places) -> None:
     """Refuse to write records over an input, or over what is plainly a picture or a label."""
     if path is None:
         return

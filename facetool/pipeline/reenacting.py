@@ -52,13 +52,7 @@ class Reenactment:
 def reenact(cast: Cast, settings: Settings, longest_side: float = math.inf) -> Reenactment:
     """A photo is shrunk to `longest_side`."""
     footage, target = cast.open_target(longest_side)
-    puppet = Puppet.of(
-        target,
-        lambda indices: (
-            (index, _pixels_of(item)) for index, item in zip(indices, footage.items(indices), strict=True)
-        ),
-        settings.regions,
-    )
+    puppet = Puppet.of(target, lambda at: zip(at, map(_pixels_of, footage.items(at)), strict=True), settings.regions)
     source = cast.open_source(target, pictures=settings.side_by_side)
     assert source.interval
     is_moving = len(footage.track.times) > 1

@@ -1,11 +1,8 @@
 """Makes training examples of labelled shapes: each is cut out of its image and kept on disk."""
 
-import os
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -19,6 +16,7 @@ from facetool.errors import InputError, naming
 from facetool.geometry import transforms
 from facetool.geometry.warp import warp_affine
 from facetool.io.images import read_image
+from facetool.io.spool import array_spool
 from facetool.pipeline.batch import progress
 from facetool.pipeline.detection import Detector
 from facetool.pipeline.shape_labels import read_shape_labels
@@ -52,9 +50,12 @@ def labelled_in(paths: Sequence[str], root: Path | None) -> list[Labelled]:
 
 def train_on(labelled: Sequence[Labelled], plan: Plan, backend: str) -> LandmarkModel:
     _check(labelled)
-    with tempfile.TemporaryFile() as spool:
+    with array_spool() as store:
         chips = ordered_map(lambda entry: _chip(entry, backend), labelled)
-        return train(list(_spooled(progress(chips, len(labelled), "shapes"), spool)), plan, namespace(backend))
+        shown = progress(chips, len(labelled), "shapes")
+        return train(
+            [Example(store(chip), chip.shape[1], *points) for chip, *points in shown], plan, namespace(backend)
+        )
 
 
 def _check(labelled: Sequence[Labelled]) -> None:
@@ -89,13 +90,3 @@ def _chip(entry: Labelled, backend: str) -> tuple[Array, Array, Array]:
     keypoints = transforms.as_complex(found.keypoints)
     offsets = abs(keypoints.mean(axis=1) - shape.mean()) / shape.std()
     return chip, shape, keypoints[offsets.argmin()] if offsets.min(initial=1) < 0.6 else np.full(5, np.nan, complex)
-
-
-def _spooled(chips: Iterable[tuple[Array, Array, Array]], spool: BinaryIO) -> Iterable[Example]:
-    def loader(offset: int, size: int, shape: tuple[int, ...]) -> Callable[[], Array]:
-        return lambda: np.frombuffer(os.pread(spool.fileno(), size, offset), np.uint8).reshape(shape)
-
-    for chip, shape, keypoints in chips:
-        yield Example(loader(spool.tell(), chip.size, chip.shape), chip.shape[1], shape, keypoints)
-        spool.write(chip.tobytes())
-    spool.flush()

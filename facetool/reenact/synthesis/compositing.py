@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from facetool.compute.backend import Array, to_host
+from facetool.reenact.synthesis.chart import Opening
 from facetool.reenact.synthesis.donors import Blend, Donor
-from facetool.reenact.synthesis.mask import Opening, Region
+from facetool.reenact.synthesis.mask import Region
 from facetool.reenact.synthesis.openings import Filler, Shortfall, Slit
 from facetool.reenact.synthesis.painting import Patch, grid_triangles, paint
 from facetool.reenact.synthesis.performance import ramp
@@ -70,8 +71,7 @@ class _Frame:
         columns, rows = (np.linspace(0, n - 1, int(n / (_CELL * scale)) + 2) for n in (width, height))
         grid = np.dstack(np.meshgrid(columns, rows)).reshape(-1, 2) + self.canvas.corner
         after, moves = self.points[:, :2], (self.own.points - self.points)[:, :2]
-        leading = np.arange(self.target.mask.plain % 2, len(after), 2)
-        moves = np.vstack([moves, scale * followed(grid / scale, after[leading] / scale, moves[leading] / scale)])
+        moves = np.vstack([moves, scale * _followed(grid / scale, after[::2] / scale, moves[::2] / scale)])
         triangles = np.vstack([self.triangles, len(after) + grid_triangles(len(rows), len(columns))])
         opacity, points = np.zeros(len(moves)), np.vstack([after, grid])
         shows = (abs(moves).max(axis=1) > _STILL) & np.r_[~covered, np.ones(len(grid), bool)]
@@ -93,11 +93,8 @@ class _Frame:
 
     def replace_mouth(self, blend: Blend, teeth: Teeth, has_teeth: bool) -> None:
         mask, rest, edge = self.target.mask, self.target.rest_shape, self.target.mask.mouth.upper
-        layers, filler, shares = (
-            list(self._blended(mask.around_mouth, blend)),
-            self._filler(mask.mouth),
-            self.shares[edge],
-        )
+        layers = list(self._blended(mask.around_mouth, blend))
+        filler, shares = self._filler(mask.mouth), self.shares[edge]
         given = [Slit.of(mask.mouth, donor.shape, donor.points) for donor, _ in blend]
         weights, heights = np.array([weight for _, weight in blend]), np.array([slit.height for slit in given])
         short = Shortfall.of(filler.slit.height, weights @ heights, has_teeth)
@@ -145,7 +142,7 @@ class _Frame:
             yield donor, opacity, gains
 
 
-def followed(places: Array, points: Array, moves: Array) -> Array:
+def _followed(places: Array, points: Array, moves: Array) -> Array:
     """Shepard's interpolation of the points' moves, which dies away with the distance from them."""
     ours, theirs = ((values - points[0]).astype(np.float32) for values in (places, points))
     squares = ((ours**2).sum(axis=1)[:, None] + (theirs**2).sum(axis=1) + 1) - 2 * ours @ theirs.T

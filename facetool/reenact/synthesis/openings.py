@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from facetool.compute.backend import Array
+from facetool.reenact.synthesis.chart import Opening
 from facetool.reenact.synthesis.donors import Donor
-from facetool.reenact.synthesis.mask import Opening
 from facetool.reenact.synthesis.painting import Patch, grid_triangles, paint
 from facetool.reenact.synthesis.performance import ramp
 from facetool.reenact.synthesis.teeth import CURVE, THROAT, Teeth
@@ -99,7 +99,7 @@ class Filler:
         taller = np.minimum(stretch + bared / (donor.bite * shown), _STRETCH**2)
         upper = self._band(0 * heights, ((donor.bite * shown - covered) * taller + self._feather).clip(0, heights))
         belows = shown - (heights - lower) / stretch, covered + upper / taller
-        for depths, below, drawn in zip((lower, upper), belows, short[1:], strict=True):
+        for depths, below, drawn in zip((lower, upper), belows, (short.lower_teeth, short.upper_teeth), strict=True):
             sources = given.at(_INSET + below.clip(0, shown))[..., 2:]
             self._paint(depths, donor.patch, sources, (1 - drawn) * opacity, gains)
 
@@ -114,7 +114,8 @@ class Filler:
         whole = self._band(0 * edge, slit.heights)
         upper = self._band(0 * edge, (slit.upper[:, 1] - edge + self._feather).clip(0, slit.heights))
         self._paint(whole, teeth.upper, THROAT, short.throat * opacity, shade)
-        for depths, patch, middle, drawn in (whole, teeth.lower, jaw, short[1]), (upper, teeth.upper, bite, short[2]):
+        rows = (whole, teeth.lower, jaw, short.lower_teeth), (upper, teeth.upper, bite, short.upper_teeth)
+        for depths, patch, middle, drawn in rows:
             self._paint(depths, patch, slit.at(depths)[..., :2] + parallax - middle, drawn * opacity, shade)
 
     def seam(self, teeth: Teeth, opacity: Array) -> None:

@@ -11,6 +11,7 @@ from facetool.reenact.synthesis import eyes, mouths
 from facetool.reenact.synthesis.compositing import Compositor
 from facetool.reenact.synthesis.donors import MOST_PIXELS, Blend, Donor
 from facetool.reenact.synthesis.lips import Correction, parted
+from facetool.reenact.synthesis.mask import Region
 from facetool.reenact.synthesis.openings import shows_teeth
 from facetool.reenact.synthesis.survey import EXAMPLES, Survey, View, view_of
 from facetool.reenact.synthesis.target import Target
@@ -40,51 +41,18 @@ class Puppet:
     shares: Array  # how far each vertex is driven
 
     @classmethod
-    def of(cls, target: Target, frames: Frames, regions: Iterable[str]) -> "Puppet":
-        mask, clear = target.mask, target.clear
-        examples = set(clear[np.linspace(0, len(clear) - 1, EXAMPLES).astype(int)].tolist())
-        wanted = [
-            (region, set(part.frames_to_keep(target).tolist()))
-            for region, part in ((mask.around_mouth, mouths), (mask.around_eyes, eyes))
-        ]
-
-        def kept(frame: tuple[int, Callable[[], Array]]) -> tuple[View, list[Donor | None]]:
-            index, pixels, look = frame[0], frame[1](), target.looks[frame[0]]
-            points = target.projected(index, shape := mask.shape(look))
-            view = view_of(target, index, target.patch(pixels, points, 2), points)
-            inside = ((points[:, :2] > 0) & (points[:, :2] < pixels.shape[1::-1])).all(axis=1)
-            seen = shape, points, view.colours, np.where(inside, target.facing(index), -1)
-            return view, [
-                Donor(index, look, target.patch(pixels, points[region.near], 2, MOST_PIXELS / len(chosen)), *seen)
-                if index in chosen
-                else None
-                for region, chosen in wanted
-            ]
-
-        views, donors = zip(
-            *ordered_map(kept, frames(sorted(examples.union(*(own for _, own in wanted))))), strict=True
-        )
-        survey = Survey.of(target, [view for view in views if view.index in examples])
-        hidden = np.array(list(ordered_map(survey.hidden, views)))
-        of_mouth, of_eyes = (
-            _unhidden(own, hidden @ region.opacity / region.opacity.sum())
-            for own, (region, _) in zip(zip(*donors, strict=True), wanted, strict=True)
-        )
-        of_mouth = parted(target, of_mouth)
-        colours = np.median([view.colours for view in survey.examples], axis=0)
+    def of(cls, target: Target, frames: Frames, regions: Sequence[str]) -> "Puppet":
+        mask, (survey, of_mouth, of_eyes) = target.mask, _studied(target, frames)
+        of_mouth, colours = parted(target, of_mouth), np.median([view.colours for view in survey.examples], axis=0)
         skin = mask.around_mouth.light(colours)[mask.mouth.upper].mean(axis=0)
-        scale = float(np.median([target.pixels_per_mm(index) for index in examples]))
+        scale = float(np.median([target.pixels_per_mm(view.index) for view in survey.examples]))
+        teeth = Teeth.of(skin, colours[mask.lower_lip].mean(axis=0), scale, target.xp)
         return cls(
-            Compositor(
-                target,
-                survey,
-                Teeth.of(skin, colours[mask.lower_lip].mean(axis=0), scale, target.xp),
-                shows_teeth(target.mask.mouth, of_mouth),
-            ),
+            Compositor(target, survey, teeth, shows_teeth(mask.mouth, of_mouth)),
             mouths.Mouths.of(target, of_mouth),
             Correction(target, of_mouth),
             eyes.Eyes(target, of_eyes),
-            sum((mask.regions[name] for name in set(regions)), np.zeros(len(mask.chart))),
+            np.sum([share for name, share in mask.regions.items() if name in regions], axis=0),
         )
 
     @property
@@ -103,6 +71,38 @@ class Puppet:
         return self.compositor.render(pixels, cue.index, cue.look, shares, mouth, cue.eyes)
 
 
-def _unhidden(donors: Sequence[Donor | None], covers: Array) -> list[Donor]:
-    least = min(cover for donor, cover in zip(donors, covers, strict=True) if donor)
-    return [donor for donor, cover in zip(donors, covers, strict=True) if donor and cover <= least + 0.02]
+def _studied(target: Target, frames: Frames) -> tuple[Survey, list[Donor], list[Donor]]:
+    """What the face usually looks like, and the donors of mouths and of eyes that nothing hides."""
+    mask, clear = target.mask, target.clear
+    examples = set(clear[np.linspace(0, len(clear) - 1, EXAMPLES).astype(int)].tolist())
+    regions, chosen = (
+        (mask.around_mouth, mask.around_eyes),
+        [set(one.frames_to_keep(target).tolist()) for one in (mouths, eyes)],
+    )
+
+    def kept(frame: tuple[int, Callable[[], Array]]) -> tuple[View, list[Donor | None]]:
+        index, pixels, look = frame[0], frame[1](), target.looks[frame[0]]
+        points = target.projected(index, shape := mask.shape(look))
+        view = view_of(target, index, target.patch(pixels, points, 2), points)
+        inside = ((points[:, :2] > 0) & (points[:, :2] < pixels.shape[1::-1])).all(axis=1)
+        facing = np.where(inside, target.facing(index), -1)
+
+        def donor(region: Region, count: int) -> Donor:
+            patch = target.patch(pixels, points[region.near], 2, MOST_PIXELS / count)
+            return Donor(index, look, patch, shape, points, view.colours, facing)
+
+        return view, [
+            donor(region, len(own)) if index in own else None for region, own in zip(regions, chosen, strict=True)
+        ]
+
+    found = list(ordered_map(kept, frames(sorted(examples.union(*chosen)))))
+    survey = Survey.of(target, [view for view, _ in found if view.index in examples])
+    hidden = np.array(list(ordered_map(survey.hidden, (view for view, _ in found))))
+
+    def unhidden(part: int) -> list[Donor]:
+        covers = hidden @ regions[part].opacity / regions[part].opacity.sum()
+        offered = [(donor, cover) for (_, own), cover in zip(found, covers, strict=True) if (donor := own[part])]
+        least = min(cover for _, cover in offered)
+        return [donor for donor, cover in offered if cover <= least + 0.02]
+
+    return survey, unhidden(0), unhidden(1)
