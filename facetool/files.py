@@ -67,7 +67,7 @@ def stamp(path: str | Path) -> list[int] | None:
 def stamps(path: str | Path) -> list[list[int] | None]:
     """Of a file, or of those in a folder."""
     inside = sorted(Path(path).rglob("[!.]*")) if os.path.isdir(path) else []  # noqa: PTH112
-    return list(map(stamp, inside or [path]))
+    return list(map(stamp, inside or [Path(path)]))
 
 
 def check_length(path: Path, most: int) -> None:
