@@ -143,7 +143,7 @@ def test_an_occluder_is_left_alone(cast):
     [
         "\ufeff" + TALK.replace("\n", "\r\n"),
         "\n" + TALK.replace(",", ";").replace(".", ",") + ";;;\n\n",
-        TALK.replace(",", "\t").replace("jawOpen", " JawOpen "),
+        TALK.replace(",", "\t").replace("jawOpen", " Jaw_Open "),
     ],
 )
 def test_a_table_as_spreadsheets_save_it(cast, saved):

@@ -23,13 +23,13 @@ class Row(NamedTuple):
 
 
 def read_weights(lines: Iterable[str], units: Sequence[str]) -> Iterator[Row]:
-    """Cells are parted by commas, semicolons or tabs. The case of a column's name does not matter."""
+    """Cells are parted by commas, semicolons or tabs. In a column's name, only letters and digits count."""
     numbered = enumerate(lines, 1)
     start, first = next(((number, line) for number, line in numbered if line.strip(" ,;\t\r\n")), (0, ""))
     table = csv.reader(itertools.chain([first], (line for _, line in numbered)), delimiter=max(",;\t", key=first.count))
     try:
         header = [name.strip() for name in next(table, [])]
-        names, known = [name.casefold() for name in header], [unit.casefold() for unit in units]
+        names, known = list(map(_plain, header)), list(map(_plain, units))
         _check_header(header, names, [*known, "time"], units)
         columns = {known.index(name): column for column, name in enumerate(names) if name in known}
         for cells in table:
@@ -47,12 +47,16 @@ def read_weights(lines: Iterable[str], units: Sequence[str]) -> Iterator[Row]:
         raise InputError(f"line {start - 1 + table.line_num}: {error}") from error
 
 
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).casefold()
+
+
 def _check_header(header: list[str], names: list[str], known: list[str], units: Sequence[str]) -> None:
     if not set(names) & set(known[:-1]):
         raise InputError(f"its first line names no unit of the face model, such as {units[len(units) // 2]}")
     if twice := [name for name in known if names.count(name) > 1]:
         raise InputError(f"it has two columns named {twice[0]}")
-    others = [name for name in header if name and name.casefold() not in known]
+    others = [name for name in header if name and _plain(name) not in known]
     if others and "state" not in names:
         _log.warning("these columns are not units of the face model, and are passed over: %s", ascii(others)[1:-1])
 
