@@ -65,6 +65,16 @@ def test_resume_does_again_what_has_changed(photos, portrait):
     assert "needs -o" in cli("detect", photos, "--resume", status=2).err
 
 
+def test_resume_when_a_new_input_takes_an_old_name(portrait):
+    save("b/x.png", portrait)
+    save("a/x.png", portrait[:, ::-1])
+    cli("crop", "b/x.png", "-o", "out", "--resume")
+    resumed, files = cli("crop", "a/x.png", "b/x.png", "-o", "out/", "--resume").out, contents("out")
+    assert "2 were already done" in cli("crop", "a/x.png", "b/x.png", "-o", "out", "--resume").err
+    Path("out").rename("resumed")
+    assert cli("crop", "a/x.png", "b/x.png", "-o", "out").out == resumed and contents("out") == files
+
+
 def test_resume_trusts_a_finished_file_and_skips_whole_clips(photos, pair):
     make_clip("in/clip.mp4", [pair] * 3)
     cli("detect", photos, "-o", "faces.jsonl", status=1)
@@ -72,6 +82,7 @@ def test_resume_trusts_a_finished_file_and_skips_whole_clips(photos, pair):
     for count in 14, 17:
         assert f"{count} were already done" in cli("detect", photos, "-o", "faces.jsonl", "--resume", status=1).err
         assert Path("faces.jsonl").read_bytes() == expected
+    assert ": 0 were" in cli("detect", photos, "-o", "faces.jsonl", "--resume", "--min-face", 99, status=1).err
 
 
 @pytest.mark.parametrize("numbers", [(1, 2, 3), (0, 1, 2)])
@@ -87,7 +98,7 @@ def test_shards_add_up_to_the_whole(photos, numbers):
 
 
 def test_lists_of_files(portrait):
-    names = ["-a b.png", "{c}\n.png"]
+    names = ["-a b.png", "d/{c}\n.png"]
     for name in names:
         save(f"in/{name}", portrait)
     listed = subprocess.run(["find", "in", "-print0"], capture_output=True, text=True, check=True).stdout

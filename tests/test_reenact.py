@@ -232,6 +232,12 @@ def test_a_track_of_another_clip_or_model_is_refused_by_name(cast):
     reenact("moved.npz", folder / "photo.npz", "out.mp4", "--sound", "none", "--duration", 0.1)
     assert len(ends("out.mp4")) == 1
     assert "is an input" in reenact(folder / "talk.npz", folder / "photo.npz", folder / "talk.mp4", status=2).err
+    Path("talk.jsonl").write_text(cli("export", folder / "talk.npz", "--format", "jsonl").out)
+    assert "is an input" in reenact("talk.jsonl", folder / "photo.npz", folder / "talk.mp4", status=2).err
+    assert (
+        "no expressions"
+        in reenact("-", folder / "photo.npz", stdin=cli("detect", folder / "photo.png").out, status=1).err
+    )
     assert "camera cannot be opened" in reenact("camera:987", folder / "photo.npz", "-", status=1).err
 
 

@@ -1,9 +1,9 @@
 """Reenactment."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from pathlib import Path
 
 from numpy.typing import ArrayLike
 
@@ -24,25 +24,27 @@ Footage = str | os.PathLike[str] | Track
 
 def reenact_frames(
     source: Footage | Mapping[str, ArrayLike], target: Footage, *, strength: float = 1,
-    regions: Sequence[str] = REGIONS, fps: float | None = None, model: Model = None, backend: str = "cpu",
+    regions: str | Sequence[str] = REGIONS, duration: float = math.inf, fps: float | None = None, model: Model = None,
+    backend: str = "cpu",
 ) -> Iterator[tuple[float, Array]]:  # fmt: skip
     """Each frame's time in seconds and its RGB pixels. The options are those of `facetool reenact`.
 
-    Either side is a file or a track. The source may also map the names of units, and "time", to rows of weights.
+    Either side is a file or a track, and `track_face` chooses among several people. The source may also map the names
+    of units, and "time", to rows of weights.
     """
-    result = reenact(_cast(source, target, fps, model, backend), Settings(strength, regions, "none"))
+    result = reenact(_cast(source, target, fps, model, backend), Settings(strength, regions, "none", False, duration))
     return ((float(shot.start), shot.pixels) for shot in result.shots)
 
 
 def reenact_video(
     source: Footage | Mapping[str, ArrayLike], target: Footage, output: str | os.PathLike[str], *, strength: float = 1,
-    regions: Sequence[str] = REGIONS, sound: str = "source", side_by_side: bool = False, fps: float | None = None,
-    model: Model = None, backend: str = "cpu",
+    regions: str | Sequence[str] = REGIONS, sound: str = "source", side_by_side: bool = False,
+    duration: float = math.inf, fps: float | None = None, model: Model = None, backend: str = "cpu",
 ) -> None:  # fmt: skip
     """Write those frames as a video with sound, a GIF or a folder of pictures, marked as synthetic."""
-    cast, settings = _cast(source, target, fps, model, backend), Settings(strength, regions, sound, side_by_side)
-    destination = Destination(os.fspath(output), Places(cast.files), SUFFIXES)
-    with closing(screened(cast, settings, destination)) as items:
+    cast = _cast(source, target, fps, model, backend)
+    destination = None if output == "-" else Destination(os.fspath(output), Places(cast.files), SUFFIXES)
+    with closing(screened(cast, Settings(strength, regions, sound, side_by_side, duration), destination)) as items:
         for _ in items:
             pass
 
@@ -53,5 +55,4 @@ def _cast(
     given = (
         {k: finite(v, f"weights of {k}", None) for k, v in source.items()} if isinstance(source, Mapping) else source
     )
-    aligner = Aligner(detector=Detector(backend=backend))
-    return Cast(Side("source", given), Side("target", target), model, aligner, Path(), fps)
+    return Cast(Side("source", given), Side("target", target), model, Aligner(detector=Detector(backend=backend)), fps)

@@ -31,7 +31,8 @@ def many(command: Command) -> Command:
         from facetool.pipeline.shards import Shard
 
         context = click.get_current_context()
-        bearing = {name: value for name, value in sorted(context.params.items()) if name not in _NO_BEARING}
+        typed = {name: value for name, value in sorted(context.params.items()) if name not in _NO_BEARING}
+        bearing = {name: Path(value) if isinstance(value, str) else value for name, value in typed.items()}  # a/ is a
         read = [stamps(value) for name, value in bearing.items() if value and name in _READ_OPTIONS]
         inputs.journal = Journal(str(context.command.name), [bearing, read, __version__], resume=resume)
         inputs.shard = Shard.parse(shard or "1/1")

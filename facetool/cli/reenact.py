@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 
 
 def _settings(strength: float, regions: str, sound: str, side_by_side: bool, duration: float | None) -> Settings:
-    chosen = [name.strip() for name in regions.split(",")]
-    return Settings(strength, chosen, sound, side_by_side, math.inf if duration is None else duration)
+    return Settings(strength, regions, sound, side_by_side, math.inf if duration is None else duration)
 
 
 @click.command("reenact")
@@ -37,12 +36,12 @@ def _settings(strength: float, regions: str, sound: str, side_by_side: bool, dur
     click.option("--strength", default=Settings.strength, help="From 0, which holds the neutral face, to 2."),
     click.option("--regions", default=",".join(REGIONS), metavar="NAMES", help="The parts that follow the source."),
     click.option("--sound", type=click.Choice(SOUNDS), default=Settings.sound, help="Whose sound the video has."),
-    click.option("--side-by-side", is_flag=True, help="Show the source beside the result."),
+    click.option("--side-by-side", is_flag=True, help="Show the source beside the result or, for a table, the target."),
     click.option("--duration", type=float, metavar="SECONDS", help="Where to stop.  [default: at the source's end]"),
 )
 @click.option(
     "--fps",
-    type=click.FloatRange(1, 240),
+    type=float,
     metavar="RATE",
     help="Of a table's rows if they have no time, and of a photo that it drives.  [default: the target's, or 25]",
 )
@@ -80,8 +79,11 @@ def command(
         raise UsageError("-o - writes video; pipe it to a player")
     if source.startswith(CAMERA) and output != "-" and settings.duration == math.inf:
         raise UsageError("a camera has no end; say how long to record with --duration")
-    sides = Side("source", source, Selector(source_face), source_video), Side("target", target, selector, target_video)
-    cast = Cast(*sides, model, Aligner(landmark_model, detector=detector), root or Path(), fps)
+    cast = Cast(
+        Side("source", source, Selector(source_face), source_video, root or Path()),
+        Side("target", target, selector, target_video, root or Path()),
+        model, Aligner(landmark_model, detector=detector), fps,
+    )  # fmt: skip
     places = Places([*cast.files, *options.model_files()])
     destination = None if output == "-" else Destination(output, places, SUFFIXES, f".{picture_format}")
     items = screened(cast, settings, destination)

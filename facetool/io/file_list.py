@@ -2,9 +2,11 @@
 
 import os
 from io import BufferedReader
+from pathlib import Path
 
 from facetool.errors import InputError
 from facetool.files import MOST_TEXT
+from facetool.io.schema import Record, new_record
 
 _MARK = b"\xef\xbb\xbf"
 
@@ -23,9 +25,12 @@ def is_file_list(stream: BufferedReader) -> bool:
     return not is_text_of_records and (b"\0" in start or os.path.lexists(first))
 
 
-def read_file_list(stream: BufferedReader) -> list[str]:
-    """Without the folders, whose files `find` lists too."""
+def read_file_list(stream: BufferedReader) -> list[Record]:
+    """A bare record for each file, named below the folder that holds all. Listed folders add nothing else."""
     if len(data := stream.read(MOST_TEXT + 1)) > MOST_TEXT:
         raise InputError(f"the list of files is over the limit of {MOST_TEXT >> 20} MiB")
     names = data.split(b"\0") if b"\0" in data else data.removeprefix(_MARK).splitlines()
-    return [os.fsdecode(name) for name in names if name.strip() and not os.path.isdir(name)]  # noqa: PTH112
+    paths = {path: Path(os.path.abspath(path)) for path in (os.fsdecode(name) for name in names if name.strip())}  # noqa: PTH100
+    files = {path: whole for path, whole in paths.items() if not os.path.isdir(whole)}  # noqa: PTH112
+    top = os.path.commonpath([whole.parent if path in files else whole for path, whole in paths.items()] or [Path("/")])
+    return [new_record(path, whole.relative_to(top).as_posix()) for path, whole in files.items()]

@@ -70,11 +70,11 @@ def open_video(path: Path) -> Iterator[InputContainer]:
 
 
 @contextmanager
-def decoding() -> Iterator[None]:
+def decoding(hint: str = "") -> Iterator[None]:
     try:
         yield
     except av.FFmpegError as error:
-        raise InputError(f"the video is damaged, cut off or in an unknown format ({error.strerror})") from error
+        raise InputError(f"the video is damaged, cut off or in an unknown format ({error.strerror}){hint}") from error
 
 
 def read_frames(path: Path) -> Iterator[Frame]:

@@ -16,13 +16,14 @@ from facetool.errors import InputError
 from facetool.io.sound import NOT_YET, Sound, in_step
 from facetool.io.video import CONTAINERS, Frame, decoding, frames_in
 
+_HINT = "; most MP4 files cannot be piped, but Matroska can"
 _MOST_WAITING = 4096  # frames of sound, in case nothing takes them
 
 
 def read_stream(source: BufferedReader | str) -> tuple[Iterator[Frame], Sound | None]:
     """The frames and the sound of a stream, or of "camera:" and its number. The sound arrives as frames are taken."""
     heard: deque[av.AudioFrame] = deque(maxlen=_MOST_WAITING)
-    with decoding():
+    with decoding(_HINT):
         container = _camera(source.partition(":")[2]) if isinstance(source, str) else _piped(source)
     audio = container.streams.best("audio")
 
@@ -31,7 +32,7 @@ def read_stream(source: BufferedReader | str) -> tuple[Iterator[Frame], Sound | 
             heard.extend(packet.decode())
 
     def frames() -> Iterator[Frame]:
-        with decoding(), container:
+        with decoding(_HINT), container:
             yield from frames_in(container, Path(source if isinstance(source, str) else "-"), listen)
 
     def arrived() -> Iterator[av.AudioFrame | Array]:

@@ -127,7 +127,7 @@ class Report:
 
     def summarise(self) -> None:
         parts = [f"{count} {noun}{'s' * (count != 1)}" for noun, count in self._counts.items()]
-        _log.info(", ".join(parts + [f"{self.failures} failed"] * bool(self.failures)))
+        _log.info(", ".join(parts + [f"{self.failures} failed"] * bool(self.failures)) or "this shard is empty")
 
 
 def describe(record: Record) -> str:

@@ -64,7 +64,9 @@ class Capturer:
                 item.release()
             frames, times, sightings = zip(*seen, strict=True)
             if first is None or not any(sightings):
-                raise InputError(f"{first and first.record['source']}: it shows no face to track")
+                raise InputError(
+                    f"{first and first.record['source']}: it shows no face to track (--face {self.selector.text})"
+                )
 
             def sighting_at(index: int) -> Sighting:
                 return replace(sightings[index], pixels=crops[index]())

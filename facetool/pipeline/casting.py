@@ -16,6 +16,7 @@ from facetool.files import reading
 from facetool.io import suffixes
 from facetool.io.npz import kind_of
 from facetool.io.records import read_records
+from facetool.io.schema import Record
 from facetool.models import registry
 from facetool.pipeline import driving
 from facetool.pipeline.alignment import Aligner
@@ -23,7 +24,6 @@ from facetool.pipeline.capturing import Capturer
 from facetool.pipeline.footage import Footage
 from facetool.pipeline.selection import Selector
 from facetool.pipeline.tracks import model_of, read_track
-from facetool.reenact.synthesis.performance import Performer
 from facetool.reenact.synthesis.target import Target
 from facetool.reenact.track import Track
 
@@ -40,6 +40,7 @@ class Side:
     given: Given
     selector: Selector = Selector("largest")  # noqa: RUF009
     video: Path | None = None  # a track's clip, if it has moved
+    root: Path = Path()  # from which a track's clip is found
 
     @property
     def name(self) -> str:
@@ -56,18 +57,59 @@ class Side:
     def is_live(self) -> bool:
         return isinstance(self.given, str) and (self.given == STANDARD_INPUT or self.given.startswith(CAMERA))
 
-    def stored(self, root: Path) -> Footage | None:
-        """If it is a track."""
-        track = self.given
-        if self.path and self.path.suffix.lower() == ".npz":
+    @cached_property
+    def form(self) -> str:
+        """One of "track", "weights", "records", "table", "stream" and "picture", which may move."""
+        if isinstance(self.given, Track | Mapping):
+            return "track" if isinstance(self.given, Track) else "weights"
+        if not isinstance(self.given, str | os.PathLike):
+            raise UsageError(f"the {self.role} is a file or a track, not {type(self.given).__name__}")
+        if self.path is None:
+            return _form_of_input() if self.given == STANDARD_INPUT and self.role == "source" else "stream"
+        if not self.path.is_file():
+            cause = "it must be a file; pipe a stream to --source -" if self.path.exists() else "there is no such file"
+            raise InputError(f"{self.name}: {cause}")
+        if (suffix := self.path.suffix.lower()) == ".npz":
             with naming(self.path):
-                is_records = self.role == "source" and kind_of(self.path) == "records"
-                track = track if is_records else read_track(self.path)
-        if isinstance(track, Track):
-            return Footage(track, self.name, self.video or root / track.source, f"--{self.role}-video")
-        if self.video:
-            raise UsageError(f"--{self.role}-video names the clip of a track, but {self.name} is not a track")
-        return None
+                return "records" if kind_of(self.path) == "records" else "track"
+        return "records" if suffix in suffixes.RECORDS else "table" if suffix in _TABLES else "picture"
+
+    @cached_property
+    def records(self) -> list[Record]:
+        records = list(read_records(self.path))
+        for record in records:
+            if "error" in record:
+                raise InputError(f"{record['source']}: {record['error']}")
+        if not records:
+            raise InputError(f"{self.name}: there are no records")
+        return records
+
+    @cached_property
+    def stored(self) -> Footage | None:
+        """If it is a track."""
+        if self.form != "track":
+            return None
+        with naming(self.name):
+            track = self.given if isinstance(self.given, Track) else read_track(Path(self.name))
+        return Footage(track, self.name, self.video or self.root / track.source, f"--{self.role}-video")
+
+    @property
+    def clip(self) -> Path | None:
+        """That of a track or of records."""
+        if self.form == "records":
+            return self.video or self.root / self.records[0]["source"]
+        return self.stored.path if self.stored else None
+
+
+def _piped() -> io.BufferedReader:
+    return cast(io.BufferedReader, sys.stdin.buffer)
+
+
+def _form_of_input() -> str:
+    if not (start := _piped().peek(8)[:8].removeprefix(b"\xef\xbb\xbf")):
+        raise InputError("standard input is empty")
+    is_text = start.isascii() and b"".join(start.split()).decode().isprintable() and start[:4] not in _TEXT_LIKE
+    return "records" if start.startswith((b"{", b"[")) else "table" if is_text else "stream"
 
 
 @dataclass(frozen=True)
@@ -78,32 +120,28 @@ class Cast:
     target: Side
     model: str | os.PathLike[str] | None = None
     aligner: Aligner = field(default_factory=Aligner)
-    root: Path = Path()
     fps: float | None = None  # of rows that state no time, and of a photo that they drive
-    stored: dict[str, Footage] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        sides = self.source, self.target
-        self.stored.update((side.role, footage) for side in sides if (footage := side.stored(self.root)))
-        for side in sides:
-            if side.path and not side.path.exists():
-                raise InputError(f"{side.name}: there is no such file")
-            if side.path and side.path.is_dir():
-                raise UsageError(f"--{side.role} names one file, but {side.name} is a folder")
-        if "target" in self.stored:
-            self.stored["target"].check()
-        elif not self.target.path or self.target.path.suffix.lower() in (*suffixes.RECORDS, *_TABLES):
+        if self.fps is not None and not 1 <= self.fps <= 240:
+            raise UsageError(f"--fps runs from 1 to 240, not {self.fps}")
+        if self.target.form not in ("track", "picture"):
             raise UsageError("--target is a video, a photo or a track")
-        for footage in self.stored.values():
+        for side in self.source, self.target:
+            if side.video and side.form not in ("track", "records"):
+                raise UsageError(f"--{side.role}-video names the clip of a track, but {side.name} is not a track")
             try:
-                model_of(footage.track, self._model_choice, "--model")
+                _ = side.stored and model_of(side.stored.track, self._model_choice, "--model")
             except ModelError as error:
-                raise ModelError(f"{footage.name}: {error}") from error
+                raise ModelError(f"{side.name}: {error}") from error
+        if self.target.stored:
+            self.target.stored.check()
 
     @property
     def files(self) -> list[Path]:
         """Those that are read."""
-        return [*filter(None, (self.source.path, self.target.path)), *(one.path for one in self.stored.values())]
+        source, target = self.source, self.target
+        return list(filter(None, (source.path or Path("/dev/stdin"), source.clip, target.path, target.clip)))
 
     @cached_property
     def loaded(self) -> registry.Loaded:
@@ -111,47 +149,35 @@ class Cast:
 
     @property
     def _model_choice(self) -> str | os.PathLike[str] | None:
-        return self.model or next((footage.track.model for footage in self.stored.values()), None)
+        return self.model or next((side.stored.track.model for side in (self.target, self.source) if side.stored), None)
 
     def open_target(self, longest_side: float) -> tuple[Footage, Target]:
         footage = replace(self._footage(self.target), longest_side=longest_side)
         return footage, Target.of(self.loaded.model, footage.shown, self.aligner.detector.xp)
 
     def open_source(self, target: Target, *, pictures: bool) -> driving.Source:
-        side, path = self.source, self.source.path
-        by_rows = target.performer, 1 / self.fps if self.fps else target.track.interval
-        suffix = path.suffix.lower() if path and "source" not in self.stored else ""
+        side, performer = self.source, target.performer
+        interval = 1 / self.fps if self.fps else target.track.interval
         if isinstance(side.given, Mapping):
-            source = driving.from_weights(side.given, *by_rows)
-        elif side.given == STANDARD_INPUT:
-            source = self._piped(by_rows)
-        elif side.is_live:
-            source = driving.from_stream(side.name, side.name, self.aligner, self._capturer(side))
-        elif path and suffix in _TABLES:
-            with naming(path), reading():
-                file = path.open("rb")
-            source = driving.from_table(file, side.name, *by_rows, whole=True)
-        elif suffix in suffixes.RECORDS:
-            source = driving.from_records(read_records(path), side.name, self.root, *by_rows)
+            source = driving.from_weights(side.given, performer, interval)
+        elif side.form == "records" and side.clip:
+            source = driving.from_records(side.records, side.name, side.clip, performer, pictures=pictures)
+        elif side.form == "table":
+            with naming(side.name), reading():
+                file = side.path.open("rb") if side.path else _piped()
+            source = driving.from_table(file, side.name, performer, interval, whole=bool(side.path))
+        elif side.form == "stream":
+            stream = _piped() if side.given == STANDARD_INPUT else side.name
+            source = driving.from_stream(stream, side.name, self.aligner, self._capturer(side))
         else:
             source = driving.from_footage(self._footage(side), self.loaded.model, pictures=pictures)
-        return replace(source, interval=source.interval or by_rows[1])
-
-    def _piped(self, by_rows: tuple[Performer, float]) -> driving.Source:
-        name, stream = self.source.name, cast(io.BufferedReader, sys.stdin.buffer)
-        if not (start := stream.peek(8)[:8].removeprefix(b"\xef\xbb\xbf")):
-            raise InputError(f"{name} is empty")
-        if start.startswith((b"{", b"[")):
-            return driving.from_records(read_records(None), name, self.root, *by_rows)
-        if start.isascii() and start.replace(b"\t", b"").strip().decode().isprintable() and start[:4] not in _TEXT_LIKE:
-            return driving.from_table(stream, name, *by_rows, whole=False)
-        return driving.from_stream(stream, name, self.aligner, self._capturer(self.source))
+        return replace(source, interval=source.interval or interval)
 
     def _capturer(self, side: Side) -> Capturer:
         return Capturer(self.loaded, side.selector, backend=self.aligner.detector.backend)
 
     def _footage(self, side: Side) -> Footage:
-        if side.role in self.stored:
-            return self.stored[side.role]
+        if side.stored:
+            return side.stored
         _log.info("tracking the %s", side.role)
         return Footage(self._capturer(side).track_file(Path(side.name), self.aligner), side.name, Path(side.name), "")

@@ -6,6 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -66,6 +67,8 @@ class Cluster:
             records, warnings = future.result()
         except self._dask.KilledWorker:
             records, warnings = [item.record | {"error": "its task killed several workers"} for item in items], []
+        except CancelledError as error:
+            raise FacetoolError("the cluster's scheduler has gone; --resume goes on from here") from error
         except (FacetoolError, MemoryError):
             raise
         except Exception as error:

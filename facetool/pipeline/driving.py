@@ -3,7 +3,7 @@
 import io
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -18,6 +18,7 @@ from facetool.io.weights import Row, read_weights
 from facetool.pipeline.alignment import Aligner
 from facetool.pipeline.capturing import Capturer, Chooser
 from facetool.pipeline.footage import Footage
+from facetool.pipeline.frames import FrameFinder
 from facetool.pipeline.item import Item
 from facetool.reenact.face_model import FaceModel
 from facetool.reenact.live import capture_live
@@ -67,30 +68,33 @@ def from_weights(weights: Mapping[str, Array], performer: Performer, interval: f
     return from_rows(rows, "the source", performer, interval, whole=True)
 
 
-def from_records(records: Iterator[Record], name: str, root: Path, performer: Performer, interval: float) -> Source:
+def from_records(records: Sequence[Record], name: str, clip: Path, performer: Performer, *, pictures: bool) -> Source:
     """Those of `facetool track`, perhaps edited."""
-    units = performer.model.expression_names.tolist()
-    if (first := next(records, None)) is None:
-        raise InputError(f"{name}: there are no records")
+    units, times = performer.model.expression_names.tolist(), [time_of(one) if "frame" in one else 0 for one in records]
 
     def row(number: int, record: Record) -> Row:
-        if "error" in record:
-            raise InputError(record["error"])
         expression = next((face["expression"] for face in record.get("faces", ()) if "expression" in face), None)
-        weights = expression and np.array([expression.get(unit, 0) for unit in units])
-        return Row(f"record {number}", time_of(record) if "frame" in record else None, weights, True)
+        weights = np.array([expression.get(unit, 0) for unit in units]) if expression else None
+        return Row(f"record {number + 1}", times[number], weights, True)
+
+    def item(record: Record) -> Item:
+        found = finder.attach(Item(dict(record), clip)) if "frame" in record else Item(dict(record), clip)
+        if found.failed:
+            raise InputError(f"{clip}: {found.record['error']}; name the clip with --source-video")
+        return found
 
     def sound() -> "Sound | None":
-        from fractions import Fraction
-
         from facetool.io.sound import read_sound
-        from facetool.io.video import read_frames
 
-        with naming(path := root / first["source"]):
-            return read_sound(next(read_frames(path)).clip, Fraction(time_of(first))) if "frame" in first else None
+        frame = item(records[0]).frame
+        return read_sound(frame.clip, frame.time) if frame else None
 
-    rows = itertools.starmap(row, enumerate(itertools.chain([first], records), 1))
-    return replace(from_rows(rows, name, performer, interval, whole=True), sound=sound)
+    interval, finder = (times[-1] - times[0]) / max(len(times) - 1, 1), FrameFinder()
+    source = from_rows(itertools.starmap(row, enumerate(records)), name, performer, interval, whole=True)
+    beats = source.beats
+    if pictures:
+        beats = (beat._replace(frame=item(record)) for beat, record in zip(beats, records, strict=True))
+    return replace(source, beats=beats, interval=interval or None, sound=sound)
 
 
 def from_rows(rows: Iterable[Row], name: str, performer: Performer, interval: float, *, whole: bool) -> Source:
@@ -122,9 +126,14 @@ def from_rows(rows: Iterable[Row], name: str, performer: Performer, interval: fl
             if start is None:
                 raise InputError("it has no rows of weights")
 
-    found = iter(list(beats())) if whole else beats()
-    found = itertools.chain([next(found)], found)
-    return Source(with_rest(found, whole=whole) if measured else found)
+    if not whole:
+        rest = beats()
+        stream = itertools.chain([next(rest)], rest)
+        return Source(with_rest(stream, whole=False) if measured else stream)
+    found = list(beats())
+    if not any(beat.performer for beat in found):
+        raise InputError(f"{name}: it holds no expressions, as the records and tables of `facetool track` do")
+    return Source(with_rest(found, whole=True) if measured else iter(found), is_still=len(found) == 1)
 
 
 def from_stream(stream: io.BufferedReader | str, name: str, aligner: Aligner, capturer: Capturer) -> Source:

@@ -80,8 +80,8 @@ class Inputs(Places):
         parts: list[list[tuple[Record, Path]] | Iterator[tuple[Record, Path]]] = []
         for path in self.paths:
             if (listed := _files_listed_in(path)) is not None:
-                kept = (name for name in listed if not self._is_written(Path(name)))
-                parts.append([(new_record(name, Path(name).name), Path(name)) for name in kept])
+                entries = ((record, Path(record["source"])) for record in listed)
+                parts.append([entry for entry in entries if not self._is_written(entry[1])])
             elif path == _STANDARD_INPUT or _holds_records(path):
                 parts.append(self._recorded(None if path == _STANDARD_INPUT else Path(path)))
             else:
@@ -128,7 +128,7 @@ class _Spool(Iterator[tuple[Record, Path]]):
         return record, Path(path)
 
 
-def _files_listed_in(name: str) -> list[str] | None:
+def _files_listed_in(name: str) -> list[Record] | None:
     """If it is standard input or a .txt file, and lists paths."""
     if name == _STANDARD_INPUT:
         stream = cast(BufferedReader, sys.stdin.buffer)

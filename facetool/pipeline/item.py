@@ -21,6 +21,7 @@ class Item:
     frame: "Frame | None" = None
     targets: dict[Path, list[Path]] = field(default_factory=dict)  # the files to write, by destination
     done: bool = False  # by an earlier run
+    written: frozenset[str] = frozenset()  # by that run
     _picture: Picture | None = None
     _opaque: Array | None = None
 

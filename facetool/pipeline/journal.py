@@ -29,7 +29,8 @@ class Journal:
     def __init__(self, command: str, options: object, *, resume: bool) -> None:
         self._command, self._options, self._resume = command, _digest([command, options]), resume
         self._path: Path | None = None
-        self._in_folder, self._keys = False, dict[Item, tuple[str, str]]()
+        self._adopted: set[str] = set()  # the keys of what an earlier output held
+        self._in_folder, self._family, self._keys = False, "", dict[Item, tuple[str, str]]()
 
     def restored(self, items: Iterable[Item], outputs: dict[Path, bool]) -> Iterator[Item]:
         """The items, of which the finished ones are marked `done` and have their records back.
@@ -41,7 +42,7 @@ class Journal:
             yield from items
             return
         with self._path.open("rb") if self._resume and self._path.exists() else open(os.devnull, "rb") as file:  # noqa: PTH123
-            places, skipped = _places(file), 0
+            places = _places(file)
             earlier = self._earlier_output(list(outputs)) if self._resume else {}
             for item in items:
                 source = item.record["source"], stamp(item.path)
@@ -50,27 +51,28 @@ class Journal:
                     file.seek(places[key])
                     record, written = json.loads(file.readline())
                     if all(stamp(path) == then for path, then in written.items()):
-                        item.record, item.done = record, True
+                        item.record, item.done, item.written = record, True, frozenset(written)
                 elif found := earlier.get(to_json(item.record)):
                     item.record, item.done = json.loads(found), True
-                skipped += item.done
+                    self._adopted.add(key)
                 yield item
-        if self._resume:
-            _log.info("%d were already done", skipped)
 
     def noting(self, items: Iterable[Item]) -> Generator[Item, None, None]:
         """The finished items. Without `--resume`, the journal is removed once there is nothing to resume."""
-        file, clip, ended = None, None, False
+        file, clip, ended, skipped = None, None, False, 0
         try:
             for item in items:
                 key, source = self._keys.pop(item, ("", ""))
                 if clip and clip != source:
                     file, clip = self._append(file, clip.encode() + b"null"), None
-                if key and not (item.failed or item.done):
+                if key and (item.is_open or key in self._adopted):
                     written = {str(path): stamp(path) for paths in item.targets.values() for path in paths}
                     file = self._append(file, key.encode() + to_json([item.record, written]))
                 clip = source if key and "frame" in item.record and not item.failed else None
+                skipped += item.done
                 yield item
+            if self._resume:
+                _log.info("%d were already done", skipped)
             file, ended = self._append(file, clip.encode() + b"null") if clip else file, True
         finally:
             if file and self._path:
@@ -84,7 +86,8 @@ class Journal:
                 raise UsageError("--resume needs -o, with a file of records or a folder")
             return
         first, self._in_folder = next(iter(outputs.items()))
-        name = f".facetool-{self._command}-{self._options[:12]}.resume"
+        self._family = f".facetool-{self._command}-{_digest(first.name)[:6]}"
+        name = f"{self._family}-{self._options[:12]}.resume"
         self._path = first / name if self._in_folder else first.with_name(name)
         if first.exists() and not (first.is_dir() or first.is_file()):  # such as /dev/null
             self._path = None
@@ -93,10 +96,16 @@ class Journal:
         """With no journal, a file of records is trusted as Make would trust it: for the images that are older."""
         if len(outputs) > 1 or outputs[0].suffix.lower() not in suffixes.RECORDS or not (written := stamp(outputs[0])):
             return {}
+        if any(outputs[0].parent.glob(f"{self._family}-*")):
+            return {}
+        _log.warning("%s has no journal, so it is taken to have been made with these options", outputs[0])
 
         def is_current(record: Record) -> bool:
-            source = stamp(record["source"])
-            return bool(source and source[0] < written[0] and self._command in record.get("stages", ()))
+            with suppress(OSError):  # unlike its time of change, this one moves when an older file takes its place
+                return Path(record["source"]).stat().st_ctime_ns < written[0] and self._command in record.get(
+                    "stages", ()
+                )
+            return False
 
         return {
             to_json({field: record[field] for field in ("schema", "source", "name")}): to_json(record)

@@ -46,6 +46,8 @@ class Destination:
             if not item.failed:
                 with guarded(item):
                     item.targets[self.path] = self.claim(item.record, count(item.record))
+                    # A new input may have taken its name.
+                    item.done &= item.written.issuperset(map(str, item.targets[self.path]))
             yield item
 
     def film(self, items: Iterable[Item], pixels_of: Callable[[Item], Array]) -> Iterator[Item]:

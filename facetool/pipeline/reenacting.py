@@ -52,12 +52,15 @@ class Reenactment:
 def reenact(cast: Cast, settings: Settings, longest_side: float = math.inf) -> Reenactment:
     """A photo is shrunk to `longest_side`."""
     footage, target = cast.open_target(longest_side)
-    puppet = Puppet.of(target, lambda at: zip(at, map(_pixels_of, footage.items(at)), strict=True), settings.regions)
+    puppet = Puppet.of(
+        target, lambda at: zip(at, map(_pixels_of, footage.items(at)), strict=True), settings.chosen_regions
+    )
     source = cast.open_source(target, pictures=settings.side_by_side)
     assert source.interval
     is_moving = len(footage.track.times) > 1
     interval = footage.track.interval if is_moving else source.interval
-    held = footage.track.times[-1] - footage.track.times[0] + interval if source.is_still else source.interval
+    whole = settings.duration if settings.duration < math.inf else np.ptp(footage.track.times) + interval
+    held = whole if source.is_still else source.interval  # the source's last look
     driver = Driver(source.beats, held, target, settings.strength)
     sound = None if settings.sound == "none" else source.sound() if settings.sound == "source" else footage.sound()
     frames = footage.endless() if is_moving else _repeated(footage, interval)
