@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import FACETOOL, comparison, peak_megabytes, process, row, shared, side_by_side, table, timed
+from common import FACETOOL, comparison, measured, process, row, shared, side_by_side, table, timed
 from PIL import Image
 
 PATH = {"PATH": f"{Path(FACETOOL).parent}:{os.environ['PATH']}"}
@@ -90,11 +90,6 @@ def growth():
             (small, low), (large, high) = (measured(FACETOOL, *line.format(name.format(n)).split()) for n in (1, 10))
             cells.append(f"{small:.1f} → {large:.1f} s, {low:.0f} → {high:.0f} MB")
         row(f"`{line.split()[0]}`", *cells)
-
-
-def measured(*command):
-    peaks = []
-    return timed(lambda: peaks.append(peak_megabytes(*command))), peaks[0]
 
 
 def first():

@@ -42,6 +42,12 @@ def peak_megabytes(*command):
     return int(process(sys.executable, "-c", measure, *command)().stdout) / 1024
 
 
+def measured(*command):
+    """The seconds and the peak megabytes of one run."""
+    peaks = []
+    return timed(lambda: peaks.append(peak_megabytes(*command))), peaks[0]
+
+
 def table(*header):
     print("\n|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
 

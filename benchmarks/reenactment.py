@@ -1,6 +1,7 @@
 """How closely a reenactment follows its source, by MediaPipe's mesh, and its time beside a plain transcode.
 
-python benchmarks/reenactment.py [following] [own] [speed] [sync]
+pip install --no-deps mediapipe==0.10.21 "protobuf<5" absl-py attrs flatbuffers
+python benchmarks/reenactment.py [following] [own] [speed] [memory] [sync]
 """
 
 import itertools
@@ -13,7 +14,7 @@ from pathlib import Path
 import av
 import mediapipe
 import numpy as np
-from common import FACETOOL, peak_megabytes, process, row, shared, side_by_side, table
+from common import FACETOOL, measured, peak_megabytes, process, row, shared, side_by_side, table
 from tracking import TRANSCODE, long_clip
 
 import facetool
@@ -74,7 +75,7 @@ def following(folder):
             process(FACETOOL, "reenact", *tracks, "-o", out := folder / f"{source}-{target}.mp4")()
             times, made = signals(out)
             wanted = np.array([np.interp(start + times, source_times, signal) for signal in given])
-            seen = np.isfinite(made[0] + wanted[0])
+            seen = np.isfinite(made[0] + wanted[0]) & (times < TURNS_AWAY.get(target, 99))
             found.append(
                 [
                     np.corrcoef(ours[seen], theirs[seen])[0, 1] if theirs[seen].std() > least else np.nan
@@ -165,6 +166,19 @@ def speed(folder):
         row(f"{target}, {seconds} s", *rates, f"{ours / plain:.1f}×", f"{peak_megabytes(*command):.0f} MB")
 
 
+def memory(folder):
+    from test_video import make_clip
+
+    table("360×288, driving itself from its track", "Seconds", "Peak memory")
+    frames = decoded(clip("grid_bbaf2n"))[1]
+    for minutes in 1, 10:
+        there_and_back = list(itertools.islice(itertools.cycle(frames + frames[-2:0:-1]), 1500 * minutes))
+        track = folder / "long.npz"
+        process(FACETOOL, "track", make_clip(str(folder / "long.mp4"), there_and_back), "-o", track)()
+        seconds, peak = measured(FACETOOL, "reenact", "--source", track, "--target", track, "-o", folder / "out.mp4")
+        row(f"{minutes} min", f"{seconds:.0f}", f"{peak:.0f} MB")
+
+
 def sync(folder):
     table("Source and target", "The sound ends after the picture by")
     for source, target in itertools.permutations(("ravdess", "grid_lbbc2a", "liveportrait"), 2):
@@ -176,5 +190,5 @@ def sync(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        for part in sys.argv[1:] or ("following", "own", "speed", "sync"):
+        for part in sys.argv[1:] or ("following", "own", "speed", "memory", "sync"):
             globals()[part](Path(temporary))

@@ -28,7 +28,7 @@ class Compositor:
     target: Target
     survey: Survey
     teeth: Teeth
-    has_teeth: bool  # upper ones of its own
+    has_teeth: tuple[bool, bool]  # upper and lower ones of its own
 
     def render(self, pixels: Array, index: int, look: Array, shares: Array, mouths: Blend, eyes: Blend) -> Array:
         """The frame, in which each vertex goes its share of the way from its own look to this one."""
@@ -91,7 +91,7 @@ class _Frame:
             own = Slit.of(opening, self.own.shape, self.own.points)
             filler.soften(np.full(len(edge), ramp(own.height - filler.slit.height, 1, 4)))
 
-    def replace_mouth(self, blend: Blend, teeth: Teeth, has_teeth: bool) -> None:
+    def replace_mouth(self, blend: Blend, teeth: Teeth, has_teeth: tuple[bool, bool]) -> None:
         mask, rest, edge = self.target.mask, self.target.rest_shape, self.target.mask.mouth.upper
         layers = list(self._blended(mask.around_mouth, blend))
         filler, shares = self._filler(mask.mouth), self.shares[edge]

@@ -22,6 +22,7 @@ class Donor:
     colours: Array  # around each vertex
     facing: Array  # at each vertex: how squarely it is seen, or -1 beyond the frame
     bite: float = 1  # how far down the mouth's opening the upper teeth end
+    teeth: tuple[float, float] = 0, 0  # the millimetres above that and below it that look like teeth
 
 
 Blend = Sequence[tuple[Donor, float]]

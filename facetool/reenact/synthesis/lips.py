@@ -25,7 +25,7 @@ def parted(target: Target, donors: Sequence[Donor]) -> list[Donor]:
     profiles = [_profile(target, donor) + 10 for donor in donors]
     scores, gaps = np.array(list(map(_scores, profiles))), np.array(list(map(len, profiles))) - 2 * _LIP
     pooling = _OWN * np.eye(len(gaps)) + (1 - _OWN) * _likeness(gaps / _ROWS, gaps / _ROWS)
-    scores, lights, moved = np.tensordot(pooling, scores, 1), [], []
+    scores, lights, enamels, moved = np.tensordot(pooling, scores, 1), [], [], []
     cost, widening = _DOUBT * (_SHIFTS[:, None] ** 2 + _SHIFTS**2), _SHIFTS - _SHIFTS[:, None]
     for donor, colours, score, gap in zip(donors, profiles, scores, gaps, strict=True):
         score = score * min(target.pixels_per_mm(donor.index) / _SHARP, 1) - cost
@@ -36,10 +36,19 @@ def parted(target: Target, donors: Sequence[Donor]) -> list[Donor]:
         y[UPPER_LIP], y[LOWER_LIP] = y[UPPER_LIP] - fading * upper, y[LOWER_LIP] - fading * lower
         shape, light = target.mask.shape(look), np.log(colours.mean(axis=1))
         moved.append(replace(donor, look=look, shape=shape, points=target.projected(donor.index, shape)))
-        lights.append(np.interp(_LIP + upper + _DEPTHS * (gap + lower - upper) - 0.5, np.arange(len(light)), light))
+        rows, (pale, dark, _) = _LIP + upper + _DEPTHS * (gap + lower - upper) - 0.5, _kinds(colours)
+        lights.append(np.interp(rows, np.arange(len(light)), light))
+        enamels.append(np.interp(rows, np.arange(len(light)), pale * (1 - dark / 2)) * (gap + lower - upper) / _ROWS)
     # The bite is the darkest line across the opening, unless that is the upper lip's shadow.
     bites = _DEPTHS[(pooling @ lights + 0.6 * abs(_DEPTHS - 0.7)).argmin(axis=1)]
-    return [replace(donor, bite=float(bite)) for donor, bite in zip(moved, bites, strict=True)]
+    teeth = (
+        (np.array(enamels) * (bites[:, None] > _DEPTHS)).mean(axis=1),
+        (np.array(enamels) * (bites[:, None] < _DEPTHS)).mean(axis=1),
+    )
+    return [
+        replace(donor, bite=bite, teeth=(upper, lower))
+        for donor, bite, upper, lower in zip(moved, bites, *teeth, strict=True)
+    ]
 
 
 class Correction:
@@ -77,14 +86,19 @@ def _profile(target: Target, donor: Donor) -> Array:
     return to_host(canvas.pixels).mean(axis=1)
 
 
-def _scores(colours: Array) -> Array:
-    """For each shift of the upper edge and of the lower: how unlike the lips the rows between them are."""
+def _kinds(colours: Array) -> tuple[Array, Array, float]:
+    """How far each row is like teeth, and like the dark; and how far the lips have a colour to tell that by."""
     redness, light = np.log(colours[:, 0] / colours[:, 1]), np.log(colours.mean(axis=1))
     vivid, bottom = colours[:, 0] - colours[:, 1], len(colours) - _LIP
     lips = [vivid[: _LIP - 2 * _ROWS].argmax(), bottom + _ROWS + vivid[bottom + _ROWS :].argmax()]
     palest = max(redness[lips].min(), 0)
     paler = ramp(palest - redness, 0.1 * palest + 0.02, 0.5 * palest + 0.08)
     darker, lighter = ramp(light[lips].min() - light, 0.15, 0.5), ramp(light - light[lips].max(), 0.1, 0.3)
-    sums = np.r_[0, (2 * np.max([paler, darker, lighter], axis=0) - 0.55).cumsum()]
-    # Lips with no colour of their own, as in a grey picture, leave the track's word as it is.
-    return (sums[bottom + _SHIFTS] - sums[_LIP + _SHIFTS, None]) * ramp(redness[lips].max(), 0.05, 0.2)
+    return np.maximum(paler, lighter), darker, float(ramp(redness[lips].max(), 0.05, 0.2))
+
+
+def _scores(colours: Array) -> Array:
+    """For each shift of the upper edge and of the lower: how unlike the lips the rows between them are."""
+    pale, dark, sureness = _kinds(colours)
+    sums = np.r_[0, (2 * np.maximum(pale, dark) - 0.55).cumsum()]
+    return sureness * (sums[len(colours) - _LIP + _SHIFTS] - sums[_LIP + _SHIFTS, None])

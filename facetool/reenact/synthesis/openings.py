@@ -60,17 +60,17 @@ class Shortfall(NamedTuple):
     upper_teeth: float
 
     @classmethod
-    def of(cls, height: float, given: float, has_teeth: bool) -> "Shortfall":
+    def of(cls, height: float, given: float, has_teeth: tuple[bool, bool]) -> "Shortfall":
         lack = height - _STRETCH * given
-        drawn = float(ramp(lack, 0.6, 1.2))
-        upper = 0 if has_teeth and given > 2 else drawn
-        return cls(float(ramp(lack, -1, 0.3)), max(float(ramp(lack, 6, 7)), upper * float(ramp(given, 3, 2))), upper)
+        upper, lower = (float(ramp(lack, 0.6, 1.2)) * (not has or given <= 2) for has in has_teeth)
+        return cls(float(ramp(lack, -1, 0.3)), max(lower, float(ramp(lack, 11, 13))), upper)
 
 
-def shows_teeth(mouth: Opening, donors: Sequence[Donor]) -> bool:
-    """Whether the widest mouths have upper teeth. It is settled for the clip, or real and drawn ones would flicker."""
-    heights, bites = np.array([(Slit.of(mouth, one.shape, one.points).height, one.bite) for one in donors]).T
-    return bool(np.median((heights * bites)[heights >= 0.75 * heights.max()]) > 1.8)
+def shows_teeth(mouth: Opening, donors: Sequence[Donor]) -> tuple[bool, bool]:
+    """Whether the widest mouths have upper teeth, and lower. It holds for the clip, or drawn ones would flicker."""
+    heights = np.array([Slit.of(mouth, one.shape, one.points).height for one in donors])
+    upper, lower = np.median(np.array([one.teeth for one in donors])[heights >= 0.75 * heights.max()], axis=0)
+    return upper > 1.3, lower > 0.9
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """A target made ready to be driven: one pass over its frames keeps what the new frames are made of."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,8 +47,10 @@ class Puppet:
         skin = mask.around_mouth.light(colours)[mask.mouth.upper].mean(axis=0)
         scale = float(np.median([target.pixels_per_mm(view.index) for view in survey.examples]))
         teeth = Teeth.of(skin, colours[mask.lower_lip].mean(axis=0), scale, target.xp)
+        if (has_teeth := shows_teeth(mask.mouth, of_mouth)) == (False, True):  # then any frame's teeth are lower ones
+            of_mouth = [replace(donor, bite=min(donor.bite, 0.3)) for donor in of_mouth]
         return cls(
-            Compositor(target, survey, teeth, shows_teeth(mask.mouth, of_mouth)),
+            Compositor(target, survey, teeth, has_teeth),
             mouths.Mouths.of(target, of_mouth),
             Correction(target, of_mouth),
             eyes.Eyes(target, of_eyes),
