@@ -21,7 +21,7 @@ from facetool.io.picture import Orientation, Picture, check_size
 # Containers only: a playlist under a video's name would have FFmpeg open other files and addresses.
 CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,mxf,yuv4mpegpipe"
 _MISSING_SECONDS = 0.5  # a file that ends this long before it says it does was cut off
-EXACT_COLOUR = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+_EXACT_COLOUR = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Frame:
 
     def picture(self) -> Picture:
         # FFmpeg converts exactly to planes in a third of the time that it takes to do so to packed RGB.
-        planar = VideoReformatter().reformat(self.decoded, format="gbrp", interpolation=EXACT_COLOUR, threads=1)
+        planar = VideoReformatter().reformat(self.decoded, format="gbrp", interpolation=_EXACT_COLOUR, threads=1)
         green, blue, red = (
             np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
             for plane in planar.planes

@@ -10,7 +10,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
 from facetool.compute.backend import Array
 from facetool.errors import FacetoolError
@@ -18,7 +18,7 @@ from facetool.files import atomic_write
 from facetool.io.signature import SIGNATURE
 from facetool.io.sound import NOT_YET, SAMPLE_RATE, Sound, silence
 from facetool.io.suffixes import WRITTEN_VIDEOS
-from facetool.io.video import EXACT_COLOUR, Format
+from facetool.io.video import Format
 
 AddFrame = Callable[[Array, Fraction, Fraction], None]
 """Takes RGB pixels, and the seconds from which and until which they show."""
@@ -93,7 +93,7 @@ def _video_frame(pixels: Array, form: Format, start: Fraction) -> av.VideoFrame:
     matrix = form.colours[0] if form.colours[0] in list(Colorspace) else Colorspace.ITU601
     frame = VideoReformatter().reformat(
         av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), format="rgb24"), format="yuv420p",
-        dst_colorspace=matrix, dst_color_range=ColorRange.MPEG, interpolation=EXACT_COLOUR, threads=1,
+        dst_colorspace=matrix, dst_color_range=ColorRange.MPEG, interpolation=Interpolation.AREA, threads=1,
     )  # fmt: skip
     frame.pts, frame.time_base = round(start / _TICK), _TICK
     return frame

@@ -19,7 +19,7 @@ from facetool.reenact.synthesis.teeth import Teeth
 _CELL = 8  # millimetres between the points of the background
 _REACH, _DRAG = 10, 2.5  # the background follows a vertex this far, and so many times further than the vertex moves
 _MOST_BARED = 3.5  # millimetres of the lower teeth
-_STILL = 0.1  # pixels
+_STILL = 0.2  # pixels
 _OVERBITE, _LOWER_TEETH = 2.7, 2  # the teeth's edges, below the line between the lips at rest
 
 
@@ -85,10 +85,10 @@ class _Frame:
         layers = [(self.own, self.shares, np.ones((len(self.shares), 3))), *self._blended(mask.around_eyes, blend)]
         for opening in mask.eyes:
             filler, edge = self._filler(opening), opening.upper
-            for donor, opacity, gains in layers:
-                seen = ramp(self.own.facing[edge].min(), 0, 0.2)  # the nose may hide the far eye
-                filler.eye(donor, Slit.of(opening, donor.shape, donor.points), seen * opacity[edge], gains[edge])
             own = Slit.of(opening, self.own.shape, self.own.points)
+            seen = ramp(self.own.facing[edge].min(), 0, 0.2)  # the nose may hide the far eye
+            for donor, opacity, gains in layers:
+                filler.eye(donor, Slit.of(opening, donor.shape, donor.points), seen * opacity[edge], gains[edge])
             filler.soften(np.full(len(edge), ramp(own.height - filler.slit.height, 1, 4)))
 
     def replace_mouth(self, blend: Blend, teeth: Teeth, has_teeth: tuple[bool, bool]) -> None:

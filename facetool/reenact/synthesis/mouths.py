@@ -14,7 +14,7 @@ from facetool.reenact.synthesis.donors import Blend, Donor, spread_out
 from facetool.reenact.synthesis.target import Target
 
 CLUSTERS = 10
-_MOST, _LEAST_DISTANCE = 240, 0.5  # of the frames that are kept
+_MOST, _LEAST_DISTANCE = 240, 0.7  # of the frames that are kept
 _SEARCHED = 3  # clusters
 _ROTATION, _GAP, _APPEARANCE = 18, 2.0, 1.5  # weights, beside millimetres of the skin's and the landmarks' movement
 _MOST_BLENDED, _MEMORY = 3, 0.6  # the frames in a blend, and the share of it that is carried on while they still fit

@@ -18,6 +18,7 @@ _STRETCH = 1.3  # the most by which real teeth are made taller
 _INSET = 0.3  # millimetres of a donor's opening that may still be lip
 _SEAM = 0.8  # to each side of the line between closed lips
 _SETBACK = 5  # of the teeth from the lips
+_FAINT = 0.03  # an opacity that is not worth painting
 _ACROSS = np.array([[0], [1], [1], [0]])  # the opacity of a band's rows
 
 
@@ -89,6 +90,8 @@ class Filler:
 
     def real_teeth(self, donor: Donor, given: Slit, short: Shortfall, opacity: Array, gains: Array) -> None:
         """The donor's upper teeth hang from above and the rest lies below, which may leave room between them."""
+        if min(given.height - 2 * _INSET, self.slit.height) < 0.1:
+            return
         heights, given = self.slit.heights, given.narrowed(self.slit)
         shown = np.maximum(given.heights - 2 * _INSET, 1e-3)
         stretch, covered = np.clip(heights / shown, 1, _STRETCH), self._covered(given)
@@ -120,21 +123,25 @@ class Filler:
 
     def seam(self, teeth: Teeth, opacity: Array) -> None:
         """The dark line between lips that nearly meet, which lips that were apart do not bring with them."""
+        opacity = 0.65 * ramp(self.slit.height, 2.2, 0.6) * np.r_[0, opacity[1:-1], 0]
+        if opacity.max() < _FAINT:
+            return
         slit, (width, _, across, down) = self.slit, self.slit.upper[-1] - self.slit.upper[0]
         step = _SEAM * np.array([0, -1, -down / width, across / width])
         line = replace(self, slit=Slit(slit.upper - step, slit.lower + step))
-        opacity = 0.65 * ramp(slit.height, 2.2, 0.6) * np.r_[0, opacity[1:-1], 0]
         line._paint(line._band(0 * opacity, line.slit.heights), teeth.upper, THROAT, opacity, np.full(3, 1.7))
 
     def soften(self, opacity: Array) -> None:
         """Blur the edges by a pixel. Where they cut through teeth or an eye, they would be jagged."""
+        if opacity.max() < _FAINT:
+            return
         edges = np.array([self.slit.upper, self.slit.lower])[..., 2:]
         local = self.canvas.local(edges).reshape(-1, 2)
         (left, top), (right, bottom) = (
             np.maximum([local.min(axis=0) - 4, local.max(axis=0) + 5], 0).astype(int).tolist()
         )
         part = self.canvas.pixels[top:bottom, left:right]
-        if opacity.max() > 0.01 and len(part) > 2 and part.size:
+        if len(part) > 2 and part.size:
             part = part.astype(np.uint16)
             blurred = ((part[:-2] + 2 * part[1:-1] + part[2:] + 2) >> 2).astype(np.uint8)
             points = (edges[:, None] + np.array([-2, -0.8, 0.8, 2])[:, None, None] * (0, 1)).reshape(-1, 2)
@@ -157,7 +164,7 @@ class Filler:
 
     def _paint(self, depths: Array, texture: Patch, sources: Array, opacity: Array, gains: Array) -> None:
         opacity = _ACROSS * opacity * (depths[1] - depths[0]) / self._feather
-        if opacity.max() > 0.01:
+        if opacity.max() >= _FAINT:
             points, gains = self.slit.at(depths)[..., 2:], np.broadcast_to(gains, (*depths.shape, 3))
             paint(
                 self.canvas, points.reshape(-1, 2), texture, sources.reshape(-1, 2), grid_triangles(*depths.shape),

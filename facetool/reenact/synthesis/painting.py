@@ -1,7 +1,7 @@
 """Paints textured triangles over a picture, which is all the drawing that reenactment does."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,7 @@ def paint(
     _paint(-(-height // rows) * -(-width // columns), rows, columns, *arrays, texture.pixels, canvas.pixels)
 
 
+@lru_cache(maxsize=64)
 def grid_triangles(rows: int, columns: int) -> Array:
     """Of points that are numbered row by row."""
     first = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)

@@ -20,7 +20,7 @@ FEATURES = range(17, 22), range(22, 27), range(36, 42), range(42, 48), range(48,
 _BELIEF = np.repeat([0, 0.5, 0, 0.7, 0.9, 0.5], [17, 10, 9, 12, 12, 8])
 # The gap between the lips as fitted and as it is: a fit smooths a quick closure away, and falls short of a small gap.
 _PARTING = (1.4, 3.1, 7.5, 18, 40), (0, 3.4, 9, 20, 42)
-_CLOSED = 1.0  # millimetres over the narrowest gaps within which the lips count as closed
+_CLOSED = 2.0  # millimetres over the narrowest gaps within which the lips count as closed
 
 
 def ramp(values: Array | float, start: float, end: float) -> Array:

@@ -76,7 +76,7 @@ class Puppet:
 def _studied(target: Target, frames: Frames) -> tuple[Survey, list[Donor], list[Donor]]:
     """What the face usually looks like, and the donors of mouths and of eyes that nothing hides."""
     mask, clear = target.mask, target.clear
-    examples = set(clear[np.linspace(0, len(clear) - 1, EXAMPLES).astype(int)].tolist())
+    examples = set(clear[np.linspace(0, len(clear) - 1, min(len(clear) // 8 + 4, EXAMPLES)).astype(int)].tolist())
     regions, chosen = (
         (mask.around_mouth, mask.around_eyes),
         [set(one.frames_to_keep(target).tolist()) for one in (mouths, eyes)],

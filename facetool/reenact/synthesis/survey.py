@@ -11,7 +11,7 @@ from facetool.reenact.synthesis.performance import ramp
 from facetool.reenact.synthesis.target import Target, doubt_in
 
 EXAMPLES = 24
-"""How many frames, spread over the clip, show what the face looks like with nothing before it."""
+"""At most how many frames, spread over the clip, show what the face looks like with nothing before it."""
 _BOX, _CELL = np.array([(-112, 100), (112, -92)]), 3
 _COMPARED, _APART = 7, 0.3  # the examples nearest in pose, but not within so many seconds, where it may be too
 _STRANGE = 0.11, 0.33  # in log colour: in a frame that the tracker doubts, and in one that it does not
