@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import weakref
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,6 +13,8 @@ import numpy as np
 import pytest
 from conftest import FACETOOL, cli, files_in, save
 from test_video import make_clip
+
+from facetool.pipeline.inputs import Inputs
 
 
 @pytest.fixture
@@ -95,6 +98,15 @@ def test_shards_add_up_to_the_whole(photos, numbers):
     assert min(map(len, parts)) >= 4
     assert cli("detect", "in/0/00.png", "--shard", "2/2").out == ""
     cli("detect", photos, "--shard", "3/2", status=2)
+
+
+def test_a_finished_record_is_let_go(photos):
+    items = Inputs([photos]).items()
+    next(items).record["faces"] = faces = np.zeros(1)
+    watched = weakref.ref(faces)
+    del faces
+    next(items), next(items)
+    assert watched() is None
 
 
 def test_lists_of_files(portrait):

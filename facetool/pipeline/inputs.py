@@ -6,6 +6,7 @@ import math
 import os
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from io import BufferedReader
@@ -49,11 +50,11 @@ class Inputs(Places):
     def items(self, needs_pixels: Callable[[Record], bool] = lambda record: True) -> Iterator[Item]:
         """An item for each image and frame. A video is decoded only for the records that need pixels."""
         self._pending = self._remembered(self._listed())
-        first = next(self._pending, None)
-        if first is None:
+        first = deque(itertools.islice(self._pending, 1))
+        if not first:
             where = ", ".join(self.paths) if self.paths != [_STANDARD_INPUT] else "standard input"
             raise InputError(f"there are no images, videos or records in {where}")
-        self._pending = self.shard.of(itertools.chain([first], self._pending))
+        self._pending = self.shard.of(itertools.chain(_drained(first), self._pending))
         self.count = self.count and math.ceil(self.count / self.shard.count)
         items = self._items(needs_pixels)
         return self.journal.restored(items, self._written) if self.journal else items
@@ -93,7 +94,7 @@ class Inputs(Places):
                 parts.append([(record, Path(record["source"])) for record in records])
         lists = [part for part in parts if isinstance(part, list) and not any(_is_video(path) for _, path in part)]
         self.count = sum(map(len, lists)) if len(lists) == len(parts) else None
-        return itertools.chain(*parts)
+        return itertools.chain(*(_drained(deque(part)) if isinstance(part, list) else part for part in parts))
 
     def _recorded(self, file: Path | None) -> Iterator[tuple[Record, Path]]:
         for record in _records_in(file):
@@ -126,6 +127,12 @@ class _Spool(Iterator[tuple[Record, Path]]):
             raise StopIteration
         record, path = json.loads(line)
         return record, Path(path)
+
+
+def _drained(entries: deque[tuple[Record, Path]]) -> Iterator[tuple[Record, Path]]:
+    """It lets go of each record, which the stages are about to fill."""
+    while entries:
+        yield entries.popleft()
 
 
 def _files_listed_in(name: str) -> list[Record] | None:
