@@ -50,7 +50,9 @@ def check_record(record: Any) -> None:
         level = [
             part for one in level for part in (one.values() if type(one) is dict else one) if type(part) in (dict, list)
         ]
-    if level:
+        if not level:
+            break
+    else:
         raise InputError(f"it is nested over {_DEEPEST} levels deep")
     for face in record.get("faces", ()):
         check_face(face)

@@ -18,9 +18,8 @@ _MOST, _LEAST_DISTANCE = 240, 0.7  # of the frames that are kept
 _SEARCHED = 3  # clusters
 _ROTATION, _GAP, _APPEARANCE = 18, 2.0, 1.5  # weights, beside millimetres of the skin's and the landmarks' movement
 _MOST_BLENDED, _MEMORY = 3, 0.6  # the frames in a blend, and the share of it that is carried on while they still fit
-_NARROWER = (
-    0.4  # the further cost of lips that are less apart than wanted: it is easier to cover teeth than to add them
-)
+# The further cost of lips that are less apart than wanted: it is easier to cover teeth than to add them.
+_NARROWER = 0.4
 _FIT = 1.2  # a frame that fits this much worse than the best has lost most of its share
 _PICTURE = np.array([(-30, 16), (30, -20)])  # of the chart, around the mouth
 

@@ -15,7 +15,7 @@ from facetool.reenact.linear import Linear
 
 UPPER_LIP, LOWER_LIP = [61, 62, 63], [67, 66, 65]
 UPPER_LIDS, LOWER_LIDS = [37, 38, 43, 44], [41, 40, 47, 46]
-FEATURES = range(17, 22), range(22, 27), range(36, 42), range(42, 48), range(48, 68)  # brows, eyes and mouth
+EYES, MOUTH = (range(36, 42), range(42, 48)), range(48, 68)
 # How far the landmarks are believed over the dense fit: jaw, brows, nose, eyes, outer lips and inner lips.
 _BELIEF = np.repeat([0, 0.5, 0, 0.7, 0.9, 0.5], [17, 10, 9, 12, 12, 8])
 # The gap between the lips as fitted and as it is: a fit smooths a quick closure away, and falls short of a small gap.
@@ -67,7 +67,7 @@ class Performer:
         """Of fitted frames, with the landmarks that were seen in them."""
         looks = self.plain(expressions)
         placed = self.points(looks) @ rotations.mT + translations[:, None]
-        projected = camera.project(placed.reshape(-1, 3)).reshape(-1, 68, 3)
+        projected = camera.project(placed)
         across = (seen - projected[..., :2]) * (1, -1) / (camera.focal * projected[..., 2:])
         offsets = self.offsets(looks)
         offsets += across @ rotations[:, :2] * _BELIEF[:, None]

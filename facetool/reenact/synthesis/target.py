@@ -12,7 +12,7 @@ from facetool.reenact.camera import unit
 from facetool.reenact.face_model import FaceModel
 from facetool.reenact.synthesis.mask import Mask
 from facetool.reenact.synthesis.painting import Patch, paint
-from facetool.reenact.synthesis.performance import FEATURES, Performer, ramp
+from facetool.reenact.synthesis.performance import EYES, MOUTH, Performer, ramp
 from facetool.reenact.track import STATES, Track
 
 _MISFIT_SECONDS = 0.35
@@ -115,7 +115,7 @@ class Target:
         weights = np.exp(-(((track.times[first:end] - track.times[index]) / _MISFIT_SECONDS) ** 2) / 2)
         weights *= (track.states[first:end] > 0) & (self._shots[first:end] == self._shots[index])
         misses = self.performer.offsets(weights @ self.looks[first:end] / weights.sum() - self.rest)
-        for feature in FEATURES[2:]:
+        for feature in (*EYES, MOUTH):
             self.performer.offsets(look)[feature] = misses[feature].mean(axis=0)
         return look
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from facetool.compute.backend import Array
 from facetool.reenact.face_model import SKIN
-from facetool.reenact.synthesis.performance import FEATURES, Performer
+from facetool.reenact.synthesis.performance import MOUTH, Performer
 
 _RIDGE = 1e-4  # of the mean squared unit, which settles units that the skin cannot tell apart
 _USUAL_LIDS = 8.0  # millimetres between open lids
@@ -62,7 +62,7 @@ class Transfer:
         new = self.target_rest.copy()
         new[: target.units] += self.matrix @ change[: source.units]
         rises = source.offsets(change)[:, 1]  # sideways, the offsets say more of the pose than of the look
-        rises[FEATURES[-1]] -= rises[FEATURES[-1]].mean()
+        rises[MOUTH] -= rises[MOUTH].mean()
         target.offsets(new)[:, 1] += rises
         # Lips and lids that meet in the source meet in the target, whatever their shapes.
         (lips, lids), (rest_lips, rest_lids) = source.gaps(look), source.gaps(source_rest)
