@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -85,3 +86,9 @@ def shared():
     if "FACETOOL_DATA" not in os.environ:
         pytest.skip("FACETOOL_DATA does not name the third-party data")
     return Path(os.environ["FACETOOL_DATA"])
+
+
+def heed_signals():
+    """For a child that is to be stopped: a background job inherits SIGINT ignored."""
+    for stop in signal.SIGINT, signal.SIGTERM:
+        signal.signal(stop, signal.SIG_DFL)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import FACETOOL, cli, files_in, lines, save
+from conftest import FACETOOL, cli, files_in, heed_signals, lines, save
 
 BLANK = np.zeros((30, 40, 3), np.uint8)
 
@@ -95,7 +95,7 @@ def test_a_signal_leaves_the_old_file_and_no_other(stop):
         [FACETOOL, "detect", "-o", "out/faces.jsonl"],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),  # a background job inherits SIGINT ignored
+        preexec_fn=heed_signals,
     ) as process:
         process.stdin.write(lines({"source": "a.png"}).encode())
         process.stdin.flush()

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 import synthetic
-from conftest import FACETOOL, cli, files_in, save
+from conftest import FACETOOL, cli, files_in, heed_signals, save
 from PIL import Image
 from test_video import make_clip
 
@@ -244,7 +244,7 @@ def test_a_track_of_another_clip_or_model_is_refused_by_name(cast):
 def test_an_interrupted_run_leaves_no_video(cast):
     Path("a.csv").write_text("time,jawOpen\n0,0\n3000,1\n")
     command = [FACETOOL, "reenact", "--source", "a.csv", "--target", cast[0] / "photo.npz", "-o", "out/a.mp4"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=heed_signals) as child:
         assert json.loads(child.stdout.readline())["reenact"]["state"] == "reenacted"
         child.send_signal(signal.SIGINT)
         child.stdout.read()
